@@ -1,0 +1,1 @@
+"""The perfwizard command: parse, call, print."""

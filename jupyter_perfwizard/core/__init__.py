@@ -1,0 +1,1 @@
+"""The types and their algebra. Nothing here reads or writes a file."""

@@ -1,0 +1,1 @@
+"""The model library, the search and the intervals."""

@@ -1,0 +1,1 @@
+"""What a plot shows, described once for every renderer, and the HTML report."""

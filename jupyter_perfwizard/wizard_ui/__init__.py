@@ -1,0 +1,1 @@
+"""The wizard: its state, one module per step, and the bqplot renderer."""
