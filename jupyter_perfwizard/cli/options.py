@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jupyter_perfwizard as pw
@@ -108,3 +109,9 @@ def models(args: argparse.Namespace) -> ModelSet:
     if isinstance(stored, pw.ModelSet):
         return stored
     return pw.fit(experiment(args) if stored is None else stored, candidates=args.candidates)
+
+
+def refuse_to_overwrite_sources(args: argparse.Namespace) -> None:
+    """For commands with an `output`. Measurements cost too much to lose to a slip of the hand."""
+    if args.output and Path(args.output).resolve() in {Path(s).resolve() for s in args.sources}:
+        raise PerfwizardError(f"{args.output} is also a source. Give -o another name.")

@@ -98,7 +98,8 @@ def _slope(formula: Expr, centre: Mapping[str, np.ndarray], name: str) -> np.nda
     step = np.where(centre[name] == 0, 1e-12, 1e-6 * np.abs(centre[name]))
     above, below = (formula.evaluate({**centre, name: centre[name] + d}) for d in (step, -step))
     with np.errstate(invalid="ignore"):
-        return (above.astype(float) - below.astype(float)) / (2 * step)
+        slope = (above.astype(float) - below.astype(float)) / (2 * step)
+    return np.where(np.isfinite(slope), slope, np.nan)
 
 
 def _range(

@@ -1,0 +1,23 @@
+"""perfwizard report"""
+
+from __future__ import annotations
+
+import argparse
+
+import jupyter_perfwizard as pw
+from jupyter_perfwizard.cli import options, output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_sources(parser)
+    options.add_fitting(parser)
+    options.add_target(parser)
+    parser.add_argument("-o", "--output", default="report.html", metavar="FILE.html")
+
+
+def run(args: argparse.Namespace) -> int:
+    options.refuse_to_overwrite_sources(args)
+    target = options.parse_assignments(args.at)
+    pw.report(options.models(args), args.output, at=target or None)
+    output.say(f"Wrote {args.output}")
+    return 0
