@@ -1,0 +1,1 @@
+"""The output of the preloaded library behind the mpi, openmp and trace collectors."""
