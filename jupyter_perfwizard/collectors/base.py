@@ -1,0 +1,81 @@
+"""
+How a collector attaches to the measured program.
+
+The collector `x` is the module `collectors/x.py` with `attach(context, **options) -> Attachment`.
+What it writes is read by `io/<output>_output.py`, so `pw.read` needs no collector.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from jupyter_perfwizard.core.errors import PerfwizardError, unknown
+
+COLLECTORS = ("mpi", "openmp", "sample", "trace", "cache")
+Choice = str | Iterable[str] | Mapping[str, Mapping[str, Any] | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """
+    What is about to be measured.
+
+    `program` is the first run's command without the launcher; for a Python function it starts
+    with the interpreter. `launcher` is what the user asked for, if anything. `chosen` names
+    all collectors of the campaign.
+    """
+
+    program: tuple[str, ...]
+    chosen: tuple[str, ...]
+    launcher: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment:
+    """
+    What to do to each rank's program. It is plain data, so that a script can carry it.
+
+    `env` sets variables, `prepend` puts an entry in front of a list such as LD_PRELOAD, and
+    `wrapper` goes before the program's words. In all three, `{output}` stands for the run's
+    folder called `output` and `{rank}` for the rank. `needs` are files that must exist where
+    the program runs. A collector that `slows` the program, as a simulator does, keeps the run's
+    own times and resources out of the experiment.
+    """
+
+    output: Literal["recorder", "sample", "cache", "trace"]
+    env: Mapping[str, str] = field(default_factory=dict)
+    prepend: Mapping[str, str] = field(default_factory=dict)
+    wrapper: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
+    slows: bool = False
+
+
+def chosen_collectors(collect: Choice | None) -> dict[str, dict[str, Any]]:
+    """The options of each collector that `collect=` names."""
+    names = [collect] if isinstance(collect, str) else list(collect or ())
+    for name in names:
+        if name not in COLLECTORS:
+            raise unknown("collector", name, COLLECTORS)
+    options = collect if isinstance(collect, Mapping) else {}
+    return {name: dict(options.get(name) or {}) for name in COLLECTORS if name in names}
+
+
+def attach_all(chosen: Mapping[str, Mapping[str, Any]], context: Context) -> list[Attachment]:
+    """Prepare the collectors. Those that share a library give one attachment."""
+    attachments: list[Attachment] = []
+    for name, options in chosen.items():
+        attach = importlib.import_module(f"{__package__}.{name}").attach
+        known = list(inspect.signature(attach).parameters)[1:]
+        for option in options:
+            if not known:
+                raise PerfwizardError(f'The collector "{name}" has no options. Remove "{option}".')
+            if option not in known:
+                raise unknown(f"option of {name}", option, known)
+        attachment = attach(context, **options)
+        if attachment not in attachments:
+            attachments.append(attachment)
+    return attachments
