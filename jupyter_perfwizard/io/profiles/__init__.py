@@ -1,0 +1,1 @@
+"""Readers of profiles and traces: each makes an Experiment of one run."""

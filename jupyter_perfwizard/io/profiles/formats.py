@@ -1,0 +1,16 @@
+"""
+The profile formats by name, in the order in which they are tried.
+
+Each module has `recognizes(path)`, which is cheap and takes a file or a folder that is one run,
+and `read(path, metrics=None)`, which gives an Experiment of one run without parameters.
+"""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+from jupyter_perfwizard.io.profiles import cube
+
+PROFILE_FORMATS: dict[str, ModuleType] = {
+    "cube": cube,
+}
