@@ -1,0 +1,233 @@
+"""Fitted models in columns: the Curves that `fit` makes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from jupyter_perfwizard.core import fits_mixture as mixture
+from jupyter_perfwizard.core.curves import (
+    DRAWS,
+    Candidate,
+    Curves,
+    Points,
+    Stored,
+    count_points,
+    row_blocks,
+)
+from jupyter_perfwizard.core.fits_block import Arrays, Block, Forms, Samples
+from jupyter_perfwizard.core.fits_drift import Design, unsquash
+from jupyter_perfwizard.core.fits_forms import Vocabulary
+from jupyter_perfwizard.core.formula import Expr
+from jupyter_perfwizard.core.formula_parser import parse
+
+MOST_SEGMENTS = 3
+_NUMBERS_PER_OUTCOME = 400  # What one series needs at one point, over all its candidates.
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces(Arrays):
+    """
+    Where the segments (axis 1) of each model are kept, from the largest values of `axis` down.
+
+    A segment holds from its `start` up to the one before it. An unused one has block -1.
+    """
+
+    block: np.ndarray
+    row: np.ndarray
+    start: np.ndarray
+    axis: np.ndarray
+
+    @classmethod
+    def blank(cls, models: int) -> Pieces:
+        shape = (models, MOST_SEGMENTS)
+        unused = np.full(shape, -1)
+        return cls(unused, np.zeros(shape, int), np.full(shape, -np.inf), np.zeros(models, int))
+
+
+class Segment(NamedTuple):
+    """A regime: `formula` was fitted to the values of `parameter` from `first` to `last`."""
+
+    parameter: str
+    first: float
+    last: float
+    formula: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Fits(Curves):
+    """`parameters` are those that vary in the data. Models that share points share a block."""
+
+    tag: ClassVar[str] = "fits"
+
+    parameters: tuple[str, ...]
+    blocks: tuple[Block, ...]
+    pieces: Pieces
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def take(self, rows: np.ndarray) -> Fits:
+        return replace(self, pieces=self.pieces[rows])
+
+    def rename(self, names: Mapping[str, str]) -> Fits:
+        renamed = {old: old.rename(names) for old in {block.vocabulary for block in self.blocks}}
+        return Fits(
+            tuple(names.get(name, name) for name in self.parameters),
+            tuple(replace(block, vocabulary=renamed[block.vocabulary]) for block in self.blocks),
+            self.pieces,
+        )
+
+    def values(self, points: Points) -> np.ndarray:
+        return self._at(points, 1, lambda block, x: _summary(block, x, ()))[..., 0]
+
+    def predict(self, points: Points, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        shares = ((1 - level) / 2, (1 + level) / 2)
+        found = self._at(points, 3, lambda block, x: _summary(block, x, shares))
+        values, lower, upper = np.moveaxis(found, 2, 0)
+        return values, np.minimum(lower, values), np.maximum(upper, values)
+
+    def draws(self, points: Points, count: int = DRAWS) -> np.ndarray:
+        return self._at(points, count, lambda block, x: _draws(block, x, count))
+
+    def candidates(self, row: int) -> list[Candidate]:
+        """Those of the last segment, which is the one that extrapolates."""
+        block, place = self.locate(row)
+        return block.candidates(place)
+
+    def formulas(self) -> list[Expr]:
+        return [block.formula(place) for block, place in map(self.locate, range(len(self)))]
+
+    def segments(self, row: int) -> list[Segment]:
+        """The regimes of a model from small to large; none if one formula serves throughout."""
+        count, axis = int((self.pieces.block[row] >= 0).sum()), self.pieces.axis[row]
+        found = []
+        for segment in reversed(range(count if count > 1 else 0)):
+            block, place = self.locate(row, segment)
+            first, last = np.quantile(block.design.x[:, axis], [0, 1]).tolist()
+            found.append(Segment(self.parameters[axis], first, last, block.formula(place)))
+        return found
+
+    def locate(self, row: int, segment: int = 0) -> tuple[Block, int]:
+        """The block that holds a segment of a model, and its row there."""
+        return self.blocks[self.pieces.block[row, segment]], int(self.pieces.row[row, segment])
+
+    def batches(self, segment: int = 0, numbers: int = 0) -> Iterator[tuple[np.ndarray, Block]]:
+        """Models that share their points, and their block; each may need `numbers` more."""
+        owners = pd.Series(self.pieces.block[:, segment])
+        for owner, models in owners.groupby(owners).indices.items():
+            if owner >= 0:
+                block = self.blocks[owner]
+                for part in row_blocks(
+                    len(models), _NUMBERS_PER_OUTCOME * len(block.design) + numbers
+                ):
+                    yield models[part], block.take(self.pieces.row[models[part], segment])
+
+    def _at(
+        self, points: Points, width: int, compute: Callable[[Block, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        x = np.column_stack([np.asarray(points[name], float) for name in self.parameters])
+        result = np.full((len(self), count_points(points), width), np.nan)
+        each = _NUMBERS_PER_OUTCOME + 4 * width
+        for segment in reversed(range(MOST_SEGMENTS)):
+            for models, block in self.batches(segment, each * len(x)):
+                for part in row_blocks(len(x), each + 16 * len(block.design)):
+                    inside = x[part].T[self.pieces.axis[models]]
+                    inside = inside >= self.pieces.start[models, segment, None]
+                    found = compute(block, x[part])
+                    result[models, part] = np.where(inside[..., None], found, result[models, part])
+        return result
+
+    def store(self) -> Stored:
+        """Each array of all the blocks is flattened into a table; the settings have the shapes."""
+        used = self.pieces.block >= 0
+        numbers, places = np.full_like(self.pieces.block, -1), np.zeros_like(self.pieces.row)
+        vocabularies: dict[Vocabulary, int] = {}
+        layouts, flat = [], {name: [np.empty(0, np.int8)] for name in _ARRAYS}
+        for number, owner in enumerate(np.unique(self.pieces.block[used])):
+            mine = self.pieces.block == owner
+            rows, places[mine] = np.unique(self.pieces.row[mine], return_inverse=True)
+            numbers[mine] = number
+            block = self.blocks[owner].take(rows)
+            arrays = {"x": block.design.x, **dict(block.samples.items() + block.forms.items())}
+            layouts.append(
+                {
+                    "vocabulary": vocabularies.setdefault(block.vocabulary, len(vocabularies)),
+                    "shapes": {name: list(array.shape) for name, array in arrays.items()},
+                }
+            )
+            for name, array in arrays.items():
+                flat[name].append(array.ravel())
+        pieces = replace(self.pieces, block=numbers, row=places)
+        flat |= {f"segment_{name}": [array.ravel()] for name, array in pieces.items()}
+        settings = {
+            "parameters": list(self.parameters),
+            "vocabularies": [_vocabulary_texts(vocabulary) for vocabulary in vocabularies],
+            "blocks": layouts,
+        }
+        tables = {name: pd.DataFrame({"value": np.concatenate(a)}) for name, a in flat.items()}
+        return Stored(settings, tables)
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        parameters = tuple(stored.settings["parameters"])
+        vocabularies = [
+            Vocabulary(
+                parameters,
+                tuple(map(parse, texts["factors"])),
+                tuple(map(parse, texts["nonlinear"])),
+                tuple(texts["names"]),
+            )
+            for texts in stored.settings["vocabularies"]
+        ]
+        rest = {name: table["value"].to_numpy() for name, table in stored.tables.items()}
+        blocks = []
+        for layout in stored.settings["blocks"]:
+            arrays = {}
+            for name, shape in layout["shapes"].items():
+                head, rest[name] = np.split(rest[name], [np.prod(shape)])
+                arrays[name] = head.reshape(shape)
+            samples = Samples(*(arrays[f.name] for f in fields(Samples)))
+            forms = Forms(*(arrays[f.name] for f in fields(Forms)))
+            vocabulary = vocabularies[layout["vocabulary"]]
+            blocks.append(Block(vocabulary, Design(arrays["x"]), samples, forms))
+        owner, row, start = (
+            rest[f"segment_{name}"].reshape(-1, MOST_SEGMENTS) for name in ("block", "row", "start")
+        )
+        pieces = Pieces(owner, row, start, rest["segment_axis"])
+        return cls(parameters, tuple(blocks), pieces)
+
+
+_ARRAYS = ("x", *(f.name for f in fields(Samples) + fields(Forms)))
+
+
+def _vocabulary_texts(vocabulary: Vocabulary) -> dict[str, Any]:
+    return {
+        "factors": [factor.text(digits=17) for factor in vocabulary.factors],
+        "nonlinear": [formula.text(digits=17) for formula in vocabulary.nonlinear],
+        "names": list(vocabulary.names),
+    }
+
+
+def _summary(block: Block, x: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+    means, sds = block.outcomes(x)
+    weights = block.forms.weight.T[..., None]
+    ends = [mixture.quantile(means, sds, weights, share) for share in shares]
+    return _as_values(block.samples, np.stack([mixture.centre(means, weights), *ends], axis=2))
+
+
+def _draws(block: Block, x: np.ndarray, count: int) -> np.ndarray:
+    seeds = mixture.seeds_of(np.hstack([block.samples.mean, block.samples.spread]))
+    weights = block.forms.weight.T[..., None]
+    return _as_values(block.samples, mixture.draws(*block.outcomes(x), weights, seeds, count))
+
+
+def _as_values(samples: Samples, squashed: np.ndarray) -> np.ndarray:
+    """Back on the metric's scale. A series keeps its sign, and one of zeros stays zero."""
+    impossible = squashed * samples.sign[:, None, None] < 0
+    impossible |= ~(samples.mean.any(axis=1) | samples.spread.any(axis=1))[:, None, None]
+    return np.where(impossible, 0.0, unsquash(squashed, samples.floor[:, None, None]))

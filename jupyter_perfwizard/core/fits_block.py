@@ -1,0 +1,187 @@
+"""The fitted models of series that were measured at the same points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from jupyter_perfwizard.core.curves import Candidate
+from jupyter_perfwizard.core.fits_drift import Design, squash
+from jupyter_perfwizard.core.fits_forms import NOTHING, SUM, Vocabulary
+from jupyter_perfwizard.core.formula import Expr
+
+LARGEST_CORRECTION = 3.0  # Of the log of a value.
+UNSEEN_DOUBT = 0.7  # Per doubling of a parameter that a series has at one value only.
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """Arrays that share their first axis."""
+
+    def items(self) -> list[tuple[str, np.ndarray]]:
+        return [(field.name, getattr(self, field.name)) for field in fields(self)]
+
+    def __len__(self) -> int:
+        return len(self.items()[0][1])
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(**{name: array[rows] for name, array in self.items()})
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        names = [field.name for field in fields(cls)]
+        return cls(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Arrays):
+    """The measurements of each series at each point, and what they tell about the series."""
+
+    mean: np.ndarray
+    spread: np.ndarray  # The standard deviation of one run; 0 without repetitions.
+    count: np.ndarray
+    floor: np.ndarray  # Errors are relative for values above this, and absolute below.
+    sign: np.ndarray  # 1 if the series is never negative, -1 if never positive, else 0.
+
+    def at(self, points: np.ndarray) -> Samples:
+        mean, spread, count = (a[:, points] for a in (self.mean, self.spread, self.count))
+        return Samples(mean, spread, count, self.floor, self.sign)
+
+    @property
+    def scale(self) -> np.ndarray:
+        """What the errors are proportional to."""
+        return np.hypot(self.mean, self.floor[:, None])
+
+    @property
+    def freedom(self) -> np.ndarray:
+        return (self.count - 1).sum(axis=1)
+
+    @property
+    def noise(self) -> np.ndarray:
+        """The relative variance of one run, from the repetitions."""
+        squares = (self.count - 1) * (self.spread / self.scale) ** 2
+        return squares.sum(axis=1) / np.maximum(self.freedom, 1)
+
+    @property
+    def noise_of_mean(self) -> np.ndarray:
+        return self.noise * (1 / self.count).mean(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Forms(Arrays):
+    """The candidates (axis 1) of each series. The first one leads; unused ones weigh 0."""
+
+    weight: np.ndarray
+    name: np.ndarray
+    link: np.ndarray
+    drift: np.ndarray
+    terms: np.ndarray
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    variance: np.ndarray  # The factor of the drift's covariance.
+    doubt: np.ndarray  # The error per doubling outside the data, should no form hold there.
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], terms: int, factors: int) -> Forms:
+        return cls(
+            weight=np.zeros(shape),
+            name=np.zeros(shape, np.int16),
+            link=np.zeros(shape, np.int16),
+            drift=np.zeros(shape, np.int8),
+            terms=np.full((*shape, terms, factors), NOTHING, np.int16),
+            coefficients=np.zeros((*shape, terms)),
+            covariance=np.zeros((*shape, terms, terms)),
+            variance=np.zeros(shape),
+            doubt=np.zeros(shape),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    vocabulary: Vocabulary
+    design: Design
+    samples: Samples
+    forms: Forms
+
+    def take(self, rows: Any) -> Block:
+        return replace(self, samples=self.samples[rows], forms=self.forms[rows])
+
+    def outcomes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each candidate's squashed mean and deviation, as (candidates, series, points)."""
+        shape = (*self.forms.weight.shape[::-1], len(x))
+        means, variances = np.full(shape, np.nan), np.full(shape, np.nan)
+        with np.errstate(all="ignore"):
+            for drift in range(self.design.drifts):
+                rows, slots = np.nonzero((self.forms.weight > 0) & (self.forms.drift == drift))
+                if len(rows):
+                    found = self._outcomes(rows, self.forms[rows, slots], drift, x)
+                    means[slots, rows], variances[slots, rows] = found
+        # Where a candidate is undefined or has an impossible sign, the first sound one stands in.
+        defined = np.isfinite(means) & np.isfinite(variances)
+        sound = defined & (means * self.samples.sign[:, None] >= 0)
+        first = (sound.astype(np.int8) + defined).argmax(axis=0)[None]
+        means, variances = (
+            np.where(sound, a, np.take_along_axis(a, first, axis=0)) for a in (means, variances)
+        )
+        repeated = np.maximum(self.samples.noise - self.samples.noise_of_mean, 0.0)
+        return means, np.sqrt(variances + repeated[:, None])
+
+    def _outcomes(
+        self, rows: np.ndarray, forms: Forms, drift: int, x: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        floor = self.samples.floor[rows, None]
+        values, gradient = self.vocabulary.evaluate(forms.link, forms.terms, forms.coefficients, x)
+        gradient /= np.hypot(values, floor)[:, None]
+        means, left = squash(values, floor), np.ones(len(x))
+        if drift:
+            carry, left = self.design.kriging(drift, x)
+            residuals, slopes = self._residuals(rows, forms)
+            means += residuals @ carry
+            gradient -= (slopes.reshape(-1, len(carry)) @ carry).reshape(gradient.shape)
+        of_coefficients = np.einsum("fmp,fmp->fp", forms.covariance @ gradient, gradient)
+        outside, varied = self.design.outside(x) ** 2, self.design.counts > 1
+        doubt = forms.doubt[:, None] ** 2 * outside[:, varied].sum(axis=1)
+        doubt += UNSEEN_DOUBT**2 * outside[:, ~varied].sum(axis=1)
+        of_coefficients = np.clip(of_coefficients, 0, LARGEST_CORRECTION**2)
+        return means, forms.variance[:, None] * left + of_coefficients + doubt
+
+    def _residuals(self, rows: np.ndarray, forms: Forms) -> tuple[np.ndarray, np.ndarray]:
+        """At the measured points: the squashed residuals, and the relative gradients."""
+        floor, mean = self.samples.floor[:, None], self.samples.mean
+        fitted, slopes = self.vocabulary.evaluate(
+            forms.link, forms.terms, forms.coefficients, self.design.x
+        )
+        residuals = squash(mean, floor)[rows] - squash(fitted, floor[rows])
+        scale = np.where((forms.link == SUM)[:, None], self.samples.scale[rows], np.abs(fitted))
+        return np.clip(residuals, -LARGEST_CORRECTION, LARGEST_CORRECTION), slopes / scale[:, None]
+
+    def formula(self, row: int) -> Expr:
+        """That of the leading candidate."""
+        forms, first = self.forms, (row, 0)
+        link = int(forms.link[first])
+        return self.vocabulary.formula(link, forms.terms[first], forms.coefficients[first])
+
+    def candidates(self, row: int) -> list[Candidate]:
+        """One per form, with the coefficients of its likeliest drift. The leading one is first."""
+        forms = self.forms[row]
+        slots: dict[tuple[int, bytes], list[int]] = {}
+        for slot in np.flatnonzero(forms.weight).tolist():
+            slots.setdefault((forms.link[slot], forms.terms[slot].tobytes()), []).append(slot)
+        leader, *others = (
+            self._candidate(forms[same[0]], float(forms.weight[same].sum()))
+            for same in slots.values()
+        )
+        return [leader, *sorted(others, key=lambda candidate: -candidate.weight)]
+
+    def _candidate(self, form: Forms, weight: float) -> Candidate:
+        formula = self.vocabulary.formula(int(form.link), form.terms, form.coefficients)
+        name = self.vocabulary.names[int(form.name)]
+        if form.link != SUM:
+            return Candidate(formula, weight, name)
+        used = np.flatnonzero(form.terms[:, 0] != NOTHING)
+        terms = tuple(map(self.vocabulary.term, form.terms[used].tolist()))
+        covariance = form.covariance[np.ix_(used, used)]
+        return Candidate(formula, weight, name, terms, form.coefficients[used], covariance)

@@ -1,0 +1,118 @@
+"""From an experiment's runs to one mean per series and point, with slow outliers set aside."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jupyter_perfwizard.core.errors import PerfwizardError
+from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.fits_block import Samples
+from jupyter_perfwizard.core.selecting import number_rows
+from jupyter_perfwizard.core.uncertainty import NORMAL_90
+from jupyter_perfwizard.fitting.options import excluded
+from jupyter_perfwizard.fitting.outliers import slow_repetitions
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """
+    `index` has a row per series, and `points` one per distinct point. `cells` has the columns
+    series, point, mean, spread, count, low and high, sorted by the first two. `outliers` has
+    the series, run and value of each measurement that was set aside, and the `typical` value.
+    """
+
+    variants: pd.DataFrame
+    index: pd.DataFrame
+    points: pd.DataFrame
+    cells: pd.DataFrame
+    outliers: pd.DataFrame
+
+    @property
+    def varying(self) -> list[str]:
+        return [name for name in self.points if self.points[name].nunique() > 1]
+
+    def groups(self, kinds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, Samples]]:
+        """Series of one kind that share their points; those points; and their samples."""
+        sizes = np.bincount(self.cells["series"])
+        starts = np.cumsum(sizes) - sizes
+        columns = {name: column.to_numpy() for name, column in self.cells.items()}
+        for size in np.unique(sizes):
+            series = np.flatnonzero(sizes == size)
+            places = starts[series, None] + np.arange(size)
+            keys = np.column_stack([kinds[series], columns["point"][places]])
+            texts = pd.Series(np.ascontiguousarray(keys).view(f"V{8 * (size + 1)}")[:, 0].tolist())
+            for members in texts.groupby(texts, sort=False).indices.values():
+                cells = {name: column[places[members]] for name, column in columns.items()}
+                yield series[members], cells["point"][0], _samples(cells)
+
+
+def gather(exp: Experiment, options: Mapping[str, Any]) -> Measurements:
+    values = exp.combined
+    usable = ~excluded(exp, options) & np.isfinite(values["value"].to_numpy())
+    values = values if usable.all() else values[usable]
+    if values.empty:
+        raise PerfwizardError("No measurement is left to fit. Leave fewer points out.")
+    run, path, metric = (values[key].to_numpy(np.int64) for key in ("run", "path", "metric"))
+    runs = np.flatnonzero(np.bincount(run))
+    variant, point = np.zeros((2, len(exp.runs)), np.int64)
+    variants, variant[runs] = number_rows(exp.runs[exp.categorical_parameters].iloc[runs])
+    points, point[runs] = number_rows(exp.runs[exp.numeric_parameters].iloc[runs])
+    shape = (len(exp.metrics), len(exp.tree), len(variants))
+    series, keys = pd.factorize(
+        np.ravel_multi_index((metric, path, variant[run]), shape), sort=True
+    )
+    index = pd.DataFrame(
+        dict(zip(("metric", "path", "variant"), np.unravel_index(keys, shape), strict=True))
+    )
+    cell, places = pd.factorize(series * len(points) + point[run], sort=True)
+    cells = pd.DataFrame({"series": places // len(points), "point": places % len(points)})
+
+    value = values["value"].to_numpy()
+    rates = np.array([m.higher_is_better for m in exp.metric_info])[index["metric"]]
+    slow, typical = slow_repetitions(value, cell, cells["series"].to_numpy(), rates)
+    outliers = pd.DataFrame(
+        {
+            "series": series[slow],
+            "run": run[slow],
+            "value": value[slow],
+            "typical": typical[cell[slow]],
+        }
+    )
+    cells = cells.assign(**_pool(values[~slow], cell[~slow]))
+    index = index[["variant", "path", "metric"]]
+    return Measurements(variants, index, points, cells, outliers)
+
+
+def _pool(values: pd.DataFrame, cell: np.ndarray) -> dict[str, np.ndarray]:
+    """Each cell's runs in one. A value from algebra stands for `count` runs with its `spread`."""
+    value = values["value"].to_numpy()
+    counts, own = np.ones(len(value)), np.zeros(len(value))
+    if "spread" in values:
+        counts, own = values["count"].fillna(1).to_numpy(), values["spread"].fillna(0).to_numpy()
+    count = np.bincount(cell, counts)
+    low, high = np.full(len(count), np.inf), np.full(len(count), -np.inf)
+    np.minimum.at(low, cell, value - NORMAL_90 * own)
+    np.maximum.at(high, cell, value + NORMAL_90 * own)
+    mean = np.bincount(cell, counts * value) / count
+    squares = np.bincount(cell, (counts - 1) * own**2 + counts * (value - mean[cell]) ** 2)
+    spread = np.sqrt(squares / np.where(count > 1, count - 1, np.inf))
+    return {"mean": mean, "spread": spread, "count": count, "low": low, "high": high}
+
+
+def _samples(cells: dict[str, np.ndarray]) -> Samples:
+    """Errors are relative, except near zero in a series that reaches or crosses it."""
+    mean, spread = cells["mean"], cells["spread"]
+    sign = np.select([cells["low"].min(axis=1) >= 0, cells["high"].max(axis=1) <= 0], [1, -1], 0)
+    size = np.abs(mean)
+    smallest = np.where(size > 0, size, np.inf).min(axis=1)
+    floor = np.where(size.all(axis=1), smallest * 1e-20, smallest)
+    crossing = np.maximum(np.median(size, axis=1), 3 * np.median(spread, axis=1))
+    crossing = np.where(crossing > 0, crossing, np.maximum(size, spread).max(axis=1))
+    floor = np.where(sign == 0, crossing, floor)
+    floor = np.where(np.isfinite(floor), np.maximum(floor, 1e-300), 1.0)
+    return Samples(mean, spread, cells["count"], floor, sign.astype(np.int8))

@@ -1,0 +1,198 @@
+"""
+The standard search: sums of terms, each a product of one factor per parameter.
+
+Along one parameter all sums are tried. With several, that search runs along each to shortlist
+its factors, and sums of their products are grown from the best shorter ones.
+"""
+
+from __future__ import annotations
+
+import itertools
+from functools import lru_cache
+
+import numpy as np
+
+from jupyter_perfwizard.core.fits_forms import UNIT
+from jupyter_perfwizard.fitting import priors
+from jupyter_perfwizard.fitting.batch import Batch
+from jupyter_perfwizard.fitting.library import COMMON_SHAPES, LESSER_SHAPES, SHAPES
+from jupyter_perfwizard.fitting.lines import marginal
+from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool
+from jupyter_perfwizard.fitting.space import Listed
+
+SHORTLIST = {2: 6, 3: 3, 4: 2}  # Factors per parameter, by the number of parameters.
+BEAM = 12
+REFINEMENTS = 3
+Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # Subsets, their scores, far predictions.
+
+
+class Sums:
+    """Scores subsets of some terms, of which the first is the constant."""
+
+    def __init__(self, batch: Batch, link: int, terms: np.ndarray, cost: float = 0.0) -> None:
+        self.batch, self.terms, self.base = batch, terms, cost
+        factors = (terms != UNIT).sum(axis=2)
+        grows = batch.factor_grows[terms].any(axis=2)
+        negative = np.where(grows, priors.NEGATIVE_GROWING, priors.NEGATIVE_FALLING)
+        negative[:, 0] = priors.NEGATIVE_CONSTANT
+        self.regression = batch.regression(link, terms, negative)
+        self.cost = (priors.TERM + priors.FACTOR * (factors - 1)) * (factors > 0)
+        self.cost += batch.factor_cost[terms].sum(axis=2)
+        self.parts: list[Part] = []
+
+    def add(self, subsets: np.ndarray, extra: np.ndarray | float = 0.0) -> None:
+        if subsets.shape[2] > self.batch.most_coefficients or not subsets.size:
+            return
+        rows = np.arange(len(self.cost))[:, None]
+        members = np.moveaxis(subsets, 2, 0)
+        varying = sum(member > 0 for member in members)
+        cost = self.base + extra + sum(self.cost[rows, member] for member in members)
+        cost += priors.SECOND_TERM * np.maximum(varying - 1, 0) + priors.NO_TREND * (varying == 0)
+        self.parts.append((subsets, *self.regression.score(subsets, cost)))
+
+    def best(self, parts: list[Part], count: int) -> np.ndarray:
+        """The best subsets of some parts with one size."""
+        score = np.hstack([part[1].max(axis=0) for part in parts])
+        subsets = np.hstack([np.broadcast_to(p[0], (len(score), *p[0].shape[1:])) for p in parts])
+        count = min(count, score.shape[1])
+        top = np.argpartition(-score, count - 1, axis=1)[:, :count]
+        return np.take_along_axis(subsets, top[..., None], axis=1)
+
+    def leading(self) -> np.ndarray:
+        """The terms of each series' best subset beside the constant, filled up with constants."""
+        rows = np.arange(len(self.batch.samples))
+        best, top = np.zeros((len(rows), self.batch.space.width), int), np.full(len(rows), -np.inf)
+        for part in self.parts:
+            score = part[1].max(axis=(0, 2))
+            subset = self.best([part], 1)[:, 0]
+            best[score > top] = np.pad(subset, [(0, 0), (best.shape[1] - subset.shape[1], 0)])[
+                score > top
+            ]
+            top = np.maximum(top, score)
+        return self.terms[rows[:, None] % len(self.terms), best[:, 1:]]
+
+
+def product_pool(batch: Batch, link: int, cost: float = 0.0, named: Listed | None = None) -> Pool:
+    """With `named`, its parameter has only the factors of that model."""
+    if len(batch.axes) == 1 and not named:
+        sums = _along(batch, link, batch.axes[0], cost)
+        factors = sums.terms[0, :, batch.axes[0]].tolist()
+        forms = [
+            frozenset(factors[t] for t in form) for p in sums.parts for form in p[0][0].tolist()
+        ]
+        names = [batch.space.known.get((link, form), 0) for form in forms]
+        return sums.regression.pool(sums.parts, np.array(names))
+    length = SHORTLIST.get(len(batch.axes), 1)
+    fixed = {named.axis: np.array([[t for t in named.terms if t != UNIT]])} if named else {}
+    lines = {axis: marginal(batch, link, axis) for axis in batch.axes if axis not in fixed}
+    lists = {axis: _shortlist(batch, line, link, axis, length) for axis, line in lines.items()}
+    sums = _grow(Sums(batch, link, _products(batch, lists | fixed), cost))
+    for _ in range(REFINEMENTS if None in lines.values() else 0):
+        leading = sums.leading()
+        lists = {axis: _substitutes(batch, link, leading, axis, length) for axis in lines}
+        sums = _grow(Sums(batch, link, _products(batch, lists | fixed), cost))
+    names = np.full(sum(part[0].shape[1] for part in sums.parts), named.name if named else 0)
+    return sums.regression.pool(sums.parts, names)
+
+
+@lru_cache(maxsize=1)
+def _subsets_along() -> list[np.ndarray]:
+    """Of the constant (0) and SHAPES: up to two shapes, with or without the constant."""
+    numbers = range(1, len(SHAPES) + 1)
+    pairs = [
+        (a, b) for a, b in itertools.combinations(numbers, 2) if SHAPES[a - 1] in LESSER_SHAPES
+    ]
+    ones, twos = [(0,), *((a,) for a in numbers)], [*((0, a) for a in numbers), *pairs]
+    return [np.array([subsets]) for subsets in (ones, twos, [(0, *pair) for pair in pairs])]
+
+
+def _along(batch: Batch, link: int, axis: int, cost: float = 0.0) -> Sums:
+    sums = Sums(batch, link, _products(batch, {axis: batch.space.bank[axis][None]}), cost)
+    for subsets in _subsets_along():
+        sums.add(subsets)
+    return sums
+
+
+def _products(batch: Batch, lists: dict) -> np.ndarray:
+    """All terms with at most one factor from the list (series or 1, factors) of each axis."""
+    rows = max((len(factors) for factors in lists.values()), default=1)
+    places = np.array(list(itertools.product(*(range(f.shape[1] + 1) for f in lists.values()))))
+    terms = np.full((rows, len(places), len(batch.space.bank)), UNIT)
+    for (axis, factors), place in zip(lists.items(), places.T, strict=True):
+        terms[..., axis] = np.pad(factors, [(0, 0), (1, 0)], constant_values=UNIT)[:, place]
+    return terms
+
+
+def _shortlist(batch: Batch, line: Batch | None, link: int, axis: int, length: int) -> np.ndarray:
+    """The factors that are likeliest along a line; without one, the most common."""
+    bank = batch.space.bank[axis]
+    if line is None:
+        common = bank[[SHAPES.index(shape) for shape in COMMON_SHAPES]]
+        return common[
+            None, np.argsort(batch.factor_cost[common] >= IMPOSSIBLE, stable=True)[:length]
+        ]
+    parts = _along(line, link, axis).parts
+    score = np.concatenate([part[1] for part in parts], axis=2)
+    weight = np.exp(np.maximum(score - score.max(axis=(0, 2), keepdims=True), -300)).sum(axis=0)
+    uses = np.vstack([np.eye(len(bank) + 1)[part[0][0]].sum(axis=1) for part in parts])
+    return bank[np.argsort(-(weight @ uses[:, 1:]), axis=1, stable=True)[:, :length]]
+
+
+def _substitutes(
+    batch: Batch, link: int, leading: np.ndarray, axis: int, length: int
+) -> np.ndarray:
+    """The factors that do best when put into one or all of the leading terms."""
+    bank, count = batch.space.bank[axis], leading.shape[1]
+    variants = np.repeat(leading[:, :, None], len(bank), axis=2)
+    variants[..., axis] = bank
+    constant = np.full_like(leading[:, :1], UNIT)
+    terms = np.hstack([constant, leading, variants.reshape(len(leading), -1, leading.shape[2])])
+    sums = Sums(batch, link, terms)
+    own = 1 + np.arange(count)
+    changed = 1 + count + np.arange(count) * len(bank) + np.arange(len(bank))[:, None]
+    has_axis = leading[:, None, :, axis] != UNIT
+    best = np.full((len(leading), len(bank)), -np.inf)
+    for swap in [*np.eye(count, dtype=bool)[:, None, None], has_axis]:
+        subsets = np.pad(np.where(swap, changed, own), [(0, 0), (0, 0), (1, 0)])
+        cost = batch.factor_cost[bank][None]
+        score = sums.regression.score(subsets, cost)[0].max(axis=0)
+        best = np.maximum(best, np.where(swap.any(axis=2), score, -np.inf))
+    return bank[np.argsort(-best, axis=1, stable=True)[:, :length]]
+
+
+def _grow(sums: Sums) -> Sums:
+    """All sums of one and two terms, then longer ones by extending the best and swapping terms."""
+    count = sums.terms.shape[1]
+    singles = np.arange(count)[None, :, None]
+    pairs = np.column_stack(np.triu_indices(count, 1))[None]
+    sums.add(singles)
+    sums.add(pairs)
+    sums.add(np.pad(pairs[:, count - 1 :], [(0, 0), (0, 0), (1, 0)]))
+    parts = sums.parts[-1:]
+    for size in range(4, min(sums.batch.space.width, sums.batch.most_coefficients, count, 5) + 1):
+        first = _extensions(sums.best(parts, BEAM), count)
+        sums.add(first, _repeated(first, first[:, :0], count))
+        best = sums.best(sums.parts[-1:], BEAM // 4)
+        shorter = np.hstack([np.delete(best, place, axis=2) for place in range(1, size)])
+        second = _extensions(shorter, count)
+        sums.add(second, _repeated(second, first, count))
+        parts = sums.parts[-2:]
+    return sums
+
+
+def _extensions(subsets: np.ndarray, count: int) -> np.ndarray:
+    added = np.tile(np.arange(1, count), subsets.shape[1])[None, :, None]
+    subsets = np.repeat(subsets, count - 1, axis=1)
+    added = np.broadcast_to(added, (*subsets.shape[:2], 1))
+    return np.sort(np.concatenate([subsets, added], axis=2), axis=2)
+
+
+def _repeated(subsets: np.ndarray, earlier: np.ndarray, count: int) -> np.ndarray:
+    """The cost that rules out a subset that has a term twice, or that came before."""
+    keys = np.hstack([earlier, subsets]) @ count ** np.arange(subsets.shape[2])
+    order = np.argsort(keys, axis=1, stable=True)
+    again = np.zeros(keys.shape, bool)
+    same = np.diff(np.take_along_axis(keys, order, axis=1), axis=1) == 0
+    np.put_along_axis(again, order[:, 1:], same, axis=1)
+    twice = (np.diff(subsets, axis=2) == 0).any(axis=2)
+    return IMPOSSIBLE * (again[:, earlier.shape[1] :] | twice)

@@ -1,0 +1,201 @@
+"""Generalized least squares in closed form, for many subsets of terms and many series at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from jupyter_perfwizard.core.fits_block import Forms, Samples
+from jupyter_perfwizard.core.fits_forms import EXPONENTIAL, NOTHING, RECIPROCAL, SUM
+from jupyter_perfwizard.fitting.evidence import RIDGE, Evidence
+from jupyter_perfwizard.fitting.priors import NEGATIVE_GROWING
+
+IMPOSSIBLE = 1e9  # A cost that rules a form out, and stays finite.
+_NEGLIGIBLE = 1e-7  # The share of the value below which a term is rounding.
+
+
+@dataclass(frozen=True)
+class Pool:
+    """
+    Scored forms. `score` is the log weight, as (drifts, series, forms), and `far` the
+    predictions some way out. `describe(rows, forms, drifts)` fits some of them in full.
+    """
+
+    score: np.ndarray
+    far: np.ndarray
+    describe: Callable[[np.ndarray, np.ndarray, np.ndarray], Forms]
+
+
+class Regression:
+    """
+    `terms` is (series or 1, terms, factors) of rows of `table`, which has a column for each
+    point and then one for a far point. `negative` is each term's cost for the wrong sign.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        samples: Samples,
+        table: np.ndarray,
+        link: int,
+        terms: np.ndarray,
+        negative: np.ndarray,
+    ) -> None:
+        self.evidence, self.link = evidence, link
+        # A last, empty term pads the subsets to one length.
+        self.terms = np.pad(terms, [(0, 0), (0, 1), (0, 0)], constant_values=NOTHING)
+        self.sign = samples.sign[:, None]
+        self.negative = np.pad(negative, [(0, 0), (0, 1)])
+        columns = table[self.terms].prod(axis=2)
+        columns = np.where(np.isfinite(columns[..., :-1]).all(-1, keepdims=True), columns, 0.0)
+        self.possible = (samples.mean > 0).all(axis=1) | (link == SUM)
+        mean = np.where(self.possible[:, None], samples.mean, 1.0)
+        self.offset = np.log(mean[:, -1]) if link == EXPONENTIAL else np.zeros(len(mean))
+        response, weights = _linearize(link, mean, samples.scale)
+        weighted = columns[..., :-1] * weights[:, None]
+        # Scaled so that a coefficient is the largest share that its term has of the value.
+        size = np.abs(weighted).max(axis=2)
+        if link == EXPONENTIAL:
+            size = np.where(np.ptp(weighted, axis=2) > 0, np.ptp(weighted, axis=2), size)
+        self.empty = size == 0
+        self.size = np.where(self.empty, 1.0, size)
+        weighted /= self.size[..., None]
+        self.far = np.nan_to_num(columns[..., -1]) / self.size
+        self.moments = [self._moments(d, weighted, response) for d in range(len(evidence.beliefs))]
+
+    def _moments(self, drift: int, columns: np.ndarray, response: np.ndarray) -> list[np.ndarray]:
+        columns, response = (self.evidence.design.whiten(drift, a) for a in (columns, response))
+        gram = (columns @ np.ascontiguousarray(columns.swapaxes(1, 2))).reshape(len(columns), -1)
+        gram[:, :: columns.shape[1] + 1] += self.empty
+        cross = np.einsum("stn,sn->st", columns, response)
+        return [gram, cross, (response**2).sum(axis=1, keepdims=True)]
+
+    def score(self, subsets: np.ndarray, cost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Log weights and far predictions of `subsets`: (series or 1, forms, size) of terms."""
+        members = list(np.moveaxis(subsets, 2, 0))
+        width = self.terms.shape[1]
+        negative = [_pick(self.negative, member) for member in members]
+        if self.empty[:, :-1].any() or not self.possible.all():
+            unusable = self.empty | ~self.possible[:, None]
+            cost = cost + IMPOSSIBLE * sum(_pick(unusable, member) for member in members)
+        sign = self.sign if self.link == SUM else 1.0
+        scores = np.empty((len(self.moments), len(self.sign), subsets.shape[1]))
+        for drift, (gram, cross, total) in enumerate(self.moments):
+            lower = [
+                [_pick(gram, a * width + b) for b in members[: i + 1]]
+                for i, a in enumerate(members)
+            ]
+            coefficients, rss, pivots = _solve(lower, [_pick(cross, m) for m in members], total)
+            score = self.evidence.log_weight(drift, rss, pivots)
+            for coefficient, penalty in zip(coefficients, negative, strict=True):
+                score -= penalty * (coefficient * sign < -_NEGLIGIBLE)
+            np.subtract(score, cost, out=scores[drift])
+            if drift <= 1:
+                pairs = zip(coefficients, members, strict=True)
+                far = sum(coefficient * _pick(self.far, member) for coefficient, member in pairs)
+        far = np.asarray(far)
+        if self.link == EXPONENTIAL:
+            return scores, np.exp(np.minimum(far + self.offset[:, None], 600))
+        scores -= NEGATIVE_GROWING * (far * sign < 0) * self.negative.any()
+        return scores, far if self.link == SUM else 1 / np.where(far == 0, np.inf, far)
+
+    def pool(self, parts: list[tuple[np.ndarray, ...]], names: np.ndarray | None = None) -> Pool:
+        """From parts of (subsets, log weights, far predictions), and the forms' names."""
+        longest, pad = max(part[0].shape[2] for part in parts), self.terms.shape[1] - 1
+        rows = max(len(part[0]) for part in parts)
+        subsets = np.full((rows, sum(part[0].shape[1] for part in parts), longest), pad, np.int16)
+        start = 0
+        for own, _, _ in parts:
+            subsets[:, start : start + own.shape[1], : own.shape[2]] = own
+            start += own.shape[1]
+
+        def describe(rows: np.ndarray, forms: np.ndarray, drifts: np.ndarray) -> Forms:
+            found = self._describe(rows, subsets[rows % len(subsets), forms].astype(int), drifts)
+            found.name[:] = 0 if names is None else names[forms]
+            return found
+
+        score, far = (np.concatenate([part[i] for part in parts], axis=-1) for i in (1, 2))
+        return Pool(score, far, describe)
+
+    def _describe(self, rows: np.ndarray, subsets: np.ndarray, drifts: np.ndarray) -> Forms:
+        width, longest = self.terms.shape[1], subsets.shape[1]
+        used, identity = subsets != width - 1, np.eye(longest)
+        gram, cross = np.empty((len(rows), longest, longest)), np.empty(subsets.shape)
+        total = np.empty(len(rows))
+        for drift, (grams, crosses, totals) in enumerate(self.moments):
+            mine = drifts == drift
+            row, members = rows[mine], subsets[mine]
+            gram[mine] = grams[row[:, None, None], members[..., None] * width + members[:, None]]
+            cross[mine], total[mine] = crosses[row[:, None], members], totals[row, 0]
+        gram = np.where(used[..., None] & used[:, None], gram, identity)
+        solved, rss, _ = _solve(_lower(gram), list(cross.T.copy()), total)
+        shares = np.column_stack(solved)
+        variance = self.evidence.variance(drifts, rows, rss, used.sum(axis=1))
+        gram += RIDGE * variance[:, None, None] * identity
+        columns = [np.repeat(unit[:, None], len(rows), axis=1) for unit in identity]
+        inverse = np.array(_solve(_lower(gram), columns, total)[0]).transpose(2, 0, 1)
+        if self.link != EXPONENTIAL:
+            used &= np.abs(shares) > _NEGLIGIBLE**1.5
+        unscale = used / self.size[rows[:, None], subsets]
+        coefficients = shares * unscale
+        coefficients[:, 0] += self.offset[rows]
+        terms = self.terms[rows[:, None] % len(self.terms), np.where(used, subsets, width - 1)]
+        return Forms(
+            weight=np.zeros(len(rows)),
+            name=np.zeros(len(rows), np.int16),
+            link=np.full(len(rows), self.link),
+            drift=drifts,
+            terms=terms,
+            coefficients=coefficients,
+            covariance=inverse * (variance[:, None] * unscale)[..., None] * unscale[:, None],
+            variance=variance,
+            doubt=self.evidence.doubt(drifts, variance),
+        )
+
+
+def _linearize(link: int, mean: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted response, and the weights that make its errors relative."""
+    if link == EXPONENTIAL:
+        return np.log(mean / mean[:, -1:]), np.ones_like(mean)
+    return (np.ones_like(mean), mean) if link == RECIPROCAL else (mean / scale, 1 / scale)
+
+
+def _pick(array: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Columns that are the same for all rows, or differ from row to row."""
+    if len(columns) == 1:
+        return array.take(columns[0], axis=1)
+    return array.take(columns + np.arange(len(array))[:, None] * array.shape[1])
+
+
+def _lower(matrices: np.ndarray) -> list[list[np.ndarray]]:
+    return [[matrices[:, i, j].copy() for j in range(i + 1)] for i in range(matrices.shape[1])]
+
+
+def _solve(
+    lower: list[list[np.ndarray]], right: list[np.ndarray], total: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray, list[np.ndarray]]:
+    """
+    Coefficients, residual sums and pivots, by Gaussian elimination that overwrites its input.
+
+    Each entry is an array with one number per system. For millions of systems of two to four
+    unknowns this is some 20 times as fast as LAPACK.
+    """
+    size, rss, pivots = len(right), total, []
+    for j in range(size):
+        pivots.append(np.maximum(lower[j][j], 1e-12))
+        inverse = 1 / pivots[j]
+        for i in reversed(range(j + 1, size)):
+            ratio = lower[i][j] * inverse
+            right[i] -= ratio * right[j]
+            for k in range(j + 1, i + 1):
+                lower[i][k] -= ratio * lower[k][j]
+            lower[i][j] = ratio
+        solved = right[j] * inverse
+        rss = rss - solved * right[j]
+        right[j] = solved
+    for j in reversed(range(size)):
+        for i in range(j + 1, size):
+            right[j] -= lower[i][j] * right[i]
+    return right, np.abs(rss), pivots

@@ -1,0 +1,140 @@
+"""The findings of a fit: what was left out, what was missing, and what the data cannot tell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from jupyter_perfwizard.core.errors import listing
+from jupyter_perfwizard.core.findings import Finding, Severity
+from jupyter_perfwizard.core.fits import Fits
+from jupyter_perfwizard.core.model import Model
+from jupyter_perfwizard.core.modelset import ModelSet
+from jupyter_perfwizard.core.result import count_text, number_text
+from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.fitting.measurements import Measurements
+
+ENOUGH_VALUES = 5
+MOST_OF_A_KIND = 200
+
+
+def remarks(models: ModelSet, data: Measurements) -> Iterator[Finding]:
+    assert isinstance(models.curves, Fits)
+    yield from _few_values(models)
+    yield from _missing(models, data)
+    yield from _outliers(models, data)
+    yield from _segments(models, models.curves)
+
+
+def about_models(
+    models: ModelSet,
+    rows: np.ndarray,
+    severity: Severity,
+    cause: Callable[[int], str],
+    remedy: str,
+    others: str,
+) -> Iterator[Finding]:
+    """A finding for each of the first `rows`, and one that counts the rest: "... {others}."""
+    for row in rows[:MOST_OF_A_KIND].tolist():
+        model = Model(models, row)
+        variant = f"With {point_text(model.variant)}: " if len(models.variants) > 1 else ""
+        yield Finding(
+            severity=severity,
+            cause=variant + cause(row),
+            remedy=remedy,
+            callpath=model.callpath,
+            metric=model.metric,
+        )
+    if len(rows) > MOST_OF_A_KIND:
+        rest = count_text(len(rows) - MOST_OF_A_KIND, "more model")
+        yield Finding(severity=severity, cause=f"{rest}: {others}.", remedy=remedy)
+
+
+def _costliest_first(data: Measurements, rows: np.ndarray) -> np.ndarray:
+    size = np.bincount(data.cells["series"], data.cells["mean"].abs())
+    return rows[np.argsort(-size[rows], stable=True)]
+
+
+def _few_values(models: ModelSet) -> Iterator[Finding]:
+    for name, values in models.measured.items():
+        if len(values) == 1:
+            yield Finding(
+                severity="info",
+                cause=f"All runs have {name}={number_text(values[0])}, so the models hold only there.",
+            )
+        elif len(values) < ENOUGH_VALUES:
+            yield Finding(
+                severity="warning",
+                cause=f"{name} has only {len(values)} distinct values. Many forms fit so few, "
+                "so the intervals are wide.",
+                remedy=f"Measure {ENOUGH_VALUES} or more values of {name}, such as "
+                f"{name}={number_text(2 * values[-1] if values[-1] > 0 else 1)} next.",
+            )
+
+
+def _missing(models: ModelSet, data: Measurements) -> Iterator[Finding]:
+    """A series is compared with the points at which anything of its variant was measured."""
+    series, point = (data.cells[key].to_numpy() for key in ("series", "point"))
+    variant = data.index["variant"].to_numpy()
+    measured = np.zeros((len(data.variants), len(data.points)), bool)
+    measured[variant[series], point] = True
+    sizes = np.bincount(series)
+    points = data.points[data.varying]
+
+    def cause(row: int) -> str:
+        own = point[slice(*np.searchsorted(series, [row, row + 1]))]
+        absent = np.setdiff1d(np.flatnonzero(measured[variant[row]]), own)
+        texts = [point_text(p) for p in points.iloc[absent[:3]].to_dict("records")]
+        more = f" and {len(absent) - 3} more points" if len(absent) > 3 else ""
+        return (
+            f"Its value is missing at {'; '.join(texts)}{more}, so it is modeled from the "
+            f"{count_text(len(own), 'point')} where it is present."
+        )
+
+    rows = _costliest_first(data, np.flatnonzero(sizes < measured.sum(axis=1)[variant]))
+    remedy = "If it cost nothing there, give 0; else measure those points again."
+    yield from about_models(models, rows, "warning", cause, remedy, "values are missing")
+    for number, present in enumerate(measured if len(measured) > 1 else []):
+        counts = points[present].nunique()
+        for name, count in counts[(counts < ENOUGH_VALUES) & (counts < points.nunique())].items():
+            yield Finding(
+                severity="warning",
+                cause=f"With {point_text(data.variants.iloc[number].to_dict())}, {name} has only "
+                f"{count_text(count, 'distinct value')}, so the intervals are wide.",
+                remedy=f"Measure {ENOUGH_VALUES} or more values of {name} there.",
+            )
+
+
+def _outliers(models: ModelSet, data: Measurements) -> Iterator[Finding]:
+    assert models.experiment is not None
+    runs = models.experiment.runs[[*data.varying, "repetition"]]
+    labels = runs.to_dict("records") if len(data.outliers) else []
+    series, run, value, typical = (column.to_numpy() for _, column in data.outliers.items())
+
+    def cause(row: int) -> str:
+        own = np.flatnonzero(series == row)
+        texts = [
+            f"{number_text(value[i])} at {point_text(labels[run[i]])} "
+            f"(typical {number_text(typical[i])})"
+            for i in own
+        ]
+        return f"Set aside as {count_text(len(own), 'slow outlier')}: {listing(texts, 4)}."
+
+    remedy = "Predictions are for undisturbed runs. diagnose(models).outliers lists them all."
+    rows = _costliest_first(data, pd.unique(series))
+    yield from about_models(models, rows, "info", cause, remedy, "slow outliers were set aside")
+
+
+def _segments(models: ModelSet, fits: Fits) -> Iterator[Finding]:
+    def cause(row: int) -> str:
+        texts = [
+            f"{s.formula} for {s.parameter} from {number_text(s.first)} to {number_text(s.last)}"
+            for s in fits.segments(row)
+        ]
+        return f"It changes regime, so it has {len(texts)} segments: {'; '.join(texts)}."
+
+    remedy = "The last segment is the formula shown, and predicts larger runs."
+    rows = np.flatnonzero(fits.pieces.block[:, 1] >= 0)
+    yield from about_models(models, rows, "info", cause, remedy, "the regime changes")

@@ -1,0 +1,49 @@
+"""Score every form of a space on a batch of series, and keep those that matter."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jupyter_perfwizard.core.fits_block import Forms
+from jupyter_perfwizard.core.fits_forms import EXPONENTIAL, NONLINEAR, RECIPROCAL, SUM, UNIT
+from jupyter_perfwizard.fitting import priors
+from jupyter_perfwizard.fitting.batch import Batch
+from jupyter_perfwizard.fitting.nonlinear import nonlinear_pool
+from jupyter_perfwizard.fitting.products import product_pool
+from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool
+from jupyter_perfwizard.fitting.selection import select
+from jupyter_perfwizard.fitting.space import Listed
+
+LAST_RESORT = 1e5  # The cost of the constant, for series that none of a user's forms can fit.
+
+
+def search(batch: Batch) -> tuple[Forms, np.ndarray]:
+    """The kept forms of each series, and the log of its evidence."""
+    space = batch.space
+    with np.errstate(all="ignore"):
+        pools = [_listed_pool(batch, form) for form in space.listed]
+        if not space.standard or not batch.axes:
+            pools.append(_listed_pool(batch, Listed(SUM, (UNIT,), 0, LAST_RESORT)))
+        elif batch.prior.rate:
+            pools += [product_pool(batch, RECIPROCAL), product_pool(batch, SUM, priors.OTHER_LINK)]
+        else:
+            pools.append(product_pool(batch, SUM))
+        return select(pools, space.width, len(space.bank))
+
+
+def _listed_pool(batch: Batch, form: Listed) -> Pool:
+    if form.link >= NONLINEAR:
+        return nonlinear_pool(batch, form)
+    if form.axis is not None:
+        return product_pool(batch, form.link, named=form)
+    terms = np.full((1, len(form.terms), len(batch.space.bank)), UNIT)
+    terms[0, :, 0] = form.terms
+    negative = np.full((1, len(form.terms)), 0.0 if form.signed else priors.NEGATIVE_GROWING)
+    if form.link == EXPONENTIAL:
+        factors = batch.space.vocabulary.factors
+        negative *= [factors[term].op == "name" for term in form.terms]
+    regression = batch.regression(form.link, terms, negative)
+    subset = np.arange(len(form.terms))[None, None]
+    most = len(batch.design) if form.signed else batch.most_coefficients
+    cost = np.array([[form.cost if len(form.terms) <= most else IMPOSSIBLE]])
+    return regression.pool([(subset, *regression.score(subset, cost))], np.array([form.name]))

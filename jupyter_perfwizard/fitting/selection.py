@@ -1,0 +1,88 @@
+"""Keep a few of the scored forms, weighted so that they stand for all of them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from jupyter_perfwizard.core.fits_block import Forms
+from jupyter_perfwizard.fitting.regression import Pool
+
+BEST = 4  # Forms that are kept with their own weight.
+STRATA = 10  # Each stands for an equal part of the weight of the others.
+_MOST_FORMS = 400
+_LIGHTEST = 1e-3
+
+
+def select(pools: list[Pool], terms: int, factors: int) -> tuple[Forms, np.ndarray]:
+    """The kept forms of each series, and the log of its evidence over all forms."""
+    score = np.concatenate([pool.score for pool in pools], axis=2, dtype=np.float32)
+    far = np.concatenate([pool.far for pool in pools], axis=1)
+    series = np.arange(len(far))[:, None]
+    best = score.max(axis=0)
+    peak = best.max(axis=1, keepdims=True)
+    if best.shape[1] > _MOST_FORMS:
+        order = np.sort(np.argpartition(-best, _MOST_FORMS, axis=1)[:, :_MOST_FORMS], axis=1)
+        score, far = score[:, series, order], far[series, order]
+    else:
+        order = np.broadcast_to(np.arange(best.shape[1]), best.shape)
+    joint = np.exp(np.maximum(score - peak, -60))
+    marginal = joint.sum(axis=0)
+    total = marginal.sum(axis=1, keepdims=True)
+    chosen, weight = _thin(marginal / total, far)
+    chosen, drift, weight = _with_drifts(joint[:, series, chosen], chosen, weight)
+    forms = Forms.blank(weight.shape, terms, factors)
+    _fill(forms, pools, order[series, chosen], drift, weight > 0)
+    forms.weight[:] = weight
+    return forms, (peak + np.log(total))[:, 0]
+
+
+def _thin(weights: np.ndarray, far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best forms, and a sample of the others that is even in their far predictions."""
+    rows = np.arange(len(weights))
+    chosen = np.empty((len(rows), BEST + STRATA), int)
+    kept = np.empty(chosen.shape)
+    for slot in range(BEST):
+        chosen[:, slot] = weights.argmax(axis=1)
+        kept[:, slot] = weights[rows, chosen[:, slot]]
+        weights[rows, chosen[:, slot]] = 0
+    order = far.argsort(axis=1)
+    ends = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+    rest = ends[:, -1].copy()
+    for stratum in range(STRATA):
+        place = (ends >= (rest * ((stratum + 0.5) / STRATA))[:, None]).argmax(axis=1)
+        chosen[:, BEST + stratum], kept[:, BEST + stratum] = order[rows, place], rest / STRATA
+    for slot in range(BEST + 1, BEST + STRATA):
+        again = chosen[:, slot] == chosen[:, slot - 1]
+        kept[again, slot] += kept[again, slot - 1]
+        kept[again, slot - 1] = 0
+    # The leader stands for its neighbours too, so that no stand-in outweighs it.
+    kept[:, 0] = kept.max(axis=1)
+    return chosen, kept
+
+
+def _with_drifts(
+    joint: np.ndarray, chosen: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The leading form is kept under every drift, each other one under a drift drawn evenly."""
+    shares = joint / joint.sum(axis=0, dtype=float)
+    positions = (0.5 + 0.382 * np.arange(chosen.shape[1] - 1)) % 1
+    drawn = (shares[:-1, :, 1:].cumsum(axis=0) < positions).sum(axis=0)
+    ranked = np.argsort(-shares[..., 0].T, axis=1, kind="stable")
+    leading = np.take_along_axis(shares[..., 0].T, ranked, axis=1) * weight[:, :1]
+    weight = np.hstack([leading, weight[:, 1:]])
+    weight[:, 1:] *= weight[:, 1:] >= _LIGHTEST
+    chosen = np.hstack([np.repeat(chosen[:, :1], len(joint), axis=1), chosen[:, 1:]])
+    return chosen, np.hstack([ranked, drawn]), weight / weight.sum(axis=1, keepdims=True)
+
+
+def _fill(
+    forms: Forms, pools: list[Pool], chosen: np.ndarray, drift: np.ndarray, used: np.ndarray
+) -> None:
+    for pool in pools:
+        rows, slots = np.nonzero(used & (chosen >= 0) & (chosen < pool.far.shape[1]))
+        if len(rows):
+            found = pool.describe(rows, chosen[rows, slots], drift[rows, slots])
+            for name, array in found.items():
+                corner = tuple(slice(size) for size in array.shape[1:])
+                getattr(forms, name)[rows, slots, *corner] = array
+        chosen = chosen - pool.far.shape[1]
