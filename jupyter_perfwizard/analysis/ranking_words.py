@@ -1,0 +1,206 @@
+"""What a ranking says in words, and what it warns of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.wording import amount, percent, rounded, short_path
+from jupyter_perfwizard.core.findings import Finding, worst_first
+from jupyter_perfwizard.core.result import number_text
+from jupyter_perfwizard.core.targets import point_text
+
+if TYPE_CHECKING:
+    from jupyter_perfwizard.analysis.ranking import Ranking
+
+CLEAR_LEAD = 0.8
+DISAGREEMENT = 1.2
+FAR = 64
+_OVERLAP = 1.1
+_LARGE_SHARE = 0.25
+_NOTABLE_SHARE = 0.05
+
+
+def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns that fit a screen, with shares in percent."""
+    names = frame["callpath"].map(short_path)
+    shown = frame.assign(callpath=names.where(~frame["own"], names + " (own)"))
+    for name in ("share", "share_now", "chance_first"):
+        shown[name] = frame[name].map("{:.0%}".format, na_action="ignore")
+    shown["overtakes_at"] = frame["overtakes_at"].map(rounded, na_action="ignore")
+    return shown.drop(columns=["own", "value_now"]).dropna(axis=1, how="all")
+
+
+def _subject(row: pd.Series) -> str:
+    name = short_path(row["callpath"])
+    return f"the own cost of {name}" if row["own"] else name
+
+
+def _estimate(ranking: Ranking, value: float, lower: float, upper: float) -> str:
+    unit = ranking.costs.metric.unit
+    return (
+        f"{amount(value, unit)} ({ranking.level:.0%} interval {rounded(lower)} to {rounded(upper)})"
+    )
+
+
+def _now(ranking: Ranking) -> str:
+    """The values in which the measured point differs from the target."""
+    return point_text({k: v for k, v in ranking.now.items() if v != ranking.target[k]})
+
+
+def sentences(ranking: Ranking) -> list[str]:
+    said = [*_whole(ranking), *_leader(ranking), *_race(ranking), *_riser(ranking)]
+    said += [finding.cause for finding in _disagreement(ranking)]
+    if ranking.target:
+        said[0] = f"At {point_text(ranking.target)}, {said[0]}"
+    else:
+        said[0] = said[0][0].upper() + said[0][1:]
+    return said
+
+
+def _whole(ranking: Ranking) -> Iterator[str]:
+    total, before, metric = ranking.total, ranking.total_now, ranking.costs.metric
+    if total and before:
+        against = f", against {amount(before.value, metric.unit)} at {_now(ranking)}"
+        yield (
+            f"the predicted {metric.name} is {_estimate(ranking, *total)}"
+            f"{against if _now(ranking) else ''}."
+        )
+
+
+def _leader(ranking: Ranking) -> Iterator[str]:
+    first, metric = ranking.head.iloc[0], ranking.costs.metric
+    if ranking.size == 1 and ranking.total:
+        yield (
+            f"Only {_subject(first)} was measured; its growth is {first['growth']}. "
+            "Measure its parts to see which of them limits it."
+        )
+        return
+    opening = "The" if ranking.total else "the"
+    worst = "lowest" if metric.higher_is_better else "largest"
+    what = "largest cost" if ranking.adds_up else f"{worst} {metric.name}"
+    text = f"{opening} {what} is {'' if ranking.adds_up else 'that of '}{_subject(first)}: "
+    text += _estimate(ranking, first["value"], first["lower"], first["upper"])
+    if ranking.adds_up:
+        text += f", {percent(first['share'])} of the sum of the parts"
+        text += f" ({percent(first['share_now'])} at {_now(ranking)})" if _now(ranking) else ""
+    yield text + (f", with growth {first['growth']}." if ranking.along else ".")
+    today = ranking.leader_now()
+    if today["callpath"] != first["callpath"] and pd.notna(first["overtakes_at"]):
+        yield (
+            f"It overtakes today's leader, {_subject(today)}, near "
+            f"{ranking.along}={rounded(first['overtakes_at'])}."
+        )
+
+
+def _race(ranking: Ranking) -> Iterator[str]:
+    first, rivals = ranking.head.iloc[0], ranking.head.iloc[1:]
+    if len(rivals) and first["chance_first"] < CLEAR_LEAD:
+        rival = rivals.iloc[int(rivals["chance_first"].argmax())]
+        yield (
+            f"First place is open: its chance is {percent(first['chance_first'])}, and that of "
+            f"{_subject(rival)} is {percent(rival['chance_first'])}."
+        )
+
+
+def _riser(ranking: Ranking) -> Iterator[str]:
+    """What gains most behind the leader is the next thing to break."""
+    rivals = ranking.head.iloc[1:]
+    if not ranking.adds_up or rivals.empty:
+        return
+    gains = (rivals["share"] - rivals["share_now"]).fillna(0)
+    riser = rivals.iloc[int(gains.argmax())]
+    if gains.max() >= _NOTABLE_SHARE:
+        yield (
+            f"Also watch {_subject(riser)}: its share rises from {percent(riser['share_now'])} "
+            f"to {percent(riser['share'])}."
+        )
+
+
+def findings(ranking: Ranking) -> tuple[Finding, ...]:
+    head = ranking.head
+    notable = set(head["callpath"][(head["share"] >= _NOTABLE_SHARE) | (head.index == 0)])
+    inherited = [
+        finding
+        for finding in ranking.costs.whole.findings
+        if finding.severity != "info" and (finding.callpath is None or finding.callpath in notable)
+    ]
+    own = [*_disagreement(ranking), *_uncovered(ranking), *_open_race(ranking), *_far(ranking)]
+    return worst_first([*own, *ranking.costs.findings, *inherited])
+
+
+def _disagreement(ranking: Ranking) -> Iterator[Finding]:
+    total, before = ranking.total, ranking.total_now
+    if not (total and before and ranking.adds_up) or min(total.value, before.value) <= 0:
+        return
+    unit = ranking.costs.metric.unit
+    ratio, ratio_now = ranking.parts_sum / total.value, ranking.parts_sum_now / before.value
+    if ratio_now > _OVERLAP and ratio > _OVERLAP:
+        yield Finding(
+            severity="warning",
+            cause=f"The parts add up to {ratio:.1f} times the whole, and to {ratio_now:.1f} times "
+            "in the measured runs, so they overlap or run side by side.",
+            remedy="Shortening one of them may not shorten the run by as much.",
+        )
+    elif not 1 / DISAGREEMENT <= ratio <= DISAGREEMENT:
+        inside = total.lower <= ranking.parts_sum <= total.upper
+        reason = (
+            "A part that is still small in the runs can grow without showing in the whole"
+            if ratio > 1
+            else "The whole grows in a way that no part shows"
+        )
+        yield Finding(
+            severity="info" if inside else "warning",
+            cause=f"The parts and the whole disagree: the parts add up to "
+            f"{amount(ranking.parts_sum, unit)}, and the model of the whole gives "
+            f"{amount(total.value, unit)}.",
+            remedy=f"{reason}. Plan with the larger figure, or measure a larger run.",
+        )
+
+
+def _uncovered(ranking: Ranking) -> Iterator[Finding]:
+    head = ranking.head
+    for _, row in head[head["own"] & (head["share"] >= _LARGE_SHARE)].iterrows():
+        before = f" ({percent(row['share_now'])} at {_now(ranking)})" if _now(ranking) else ""
+        yield Finding(
+            severity="warning" if row["share"] > row["share_now"] + _NOTABLE_SHARE else "info",
+            callpath=row["callpath"],
+            cause=f"{percent(row['share']).capitalize()} of the cost{before} is in its own code "
+            "or in callees that were not measured.",
+            remedy="Mark more regions inside it, or profile its MPI calls, to see what that is.",
+        )
+
+
+def _next_run(ranking: Ranking) -> str:
+    along = ranking.along
+    if along is None or ranking.target[along] <= ranking.now[along]:
+        return "Repeat the runs"
+    value = min(ranking.target[along], 4 * ranking.now[along])
+    return f"Measure {along}={number_text(value)}"
+
+
+def _open_race(ranking: Ranking) -> Iterator[Finding]:
+    if any(_race(ranking)):
+        first = ranking.head.iloc[0]
+        yield Finding(
+            severity="info",
+            callpath=first["callpath"],
+            cause=f"It comes first in only {percent(first['chance_first'])} of the likely outcomes.",
+            remedy=f"{_next_run(ranking)} to narrow them.",
+        )
+
+
+def _far(ranking: Ranking) -> Iterator[Finding]:
+    models = ranking.costs.whole
+    for name in models.numeric_parameters:
+        factor = float(scale.reach(models, name, ranking.target[name]))
+        if factor > FAR * (1 - 1e-9):
+            yield Finding(
+                severity="warning",
+                cause=f"{name}={number_text(ranking.target[name])} is {rounded(factor)} times "
+                "beyond the measured range. A cost that has not begun there is in no model.",
+                remedy="Measure closer to the target before you rely on the figures.",
+            )
