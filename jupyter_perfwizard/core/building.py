@@ -56,10 +56,11 @@ def from_codes(
     kept = ~values.index.isin(spoiled)
     if not kept.any():
         raise PerfwizardError("Every call path lacks a number for some process. Fill them in.")
+    paths = tree.texts[values["path"][~finite].unique()]
     finding = Finding(
         severity="warning",
         cause=f"{(~finite).sum():,} of {len(values):,} values are empty, NaN or infinite, and "
-        f"count as missing. They are in {listing(tree.texts[values['path'][~finite].unique()], 3)}.",
+        f"count as missing. They are in {listing(paths, 3)}.",
         remedy="Repeat those runs if they matter.",
     )
     return exp.keep(kept).with_findings(finding)

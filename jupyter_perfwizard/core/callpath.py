@@ -15,8 +15,8 @@ from jupyter_perfwizard.core.errors import unknown
 ARROW = "->"
 ROOT = -1
 # After C++'s "operator->" come its arguments, a "*", the next frame or nothing.
-_OPERATOR = r"\boperator->(?=$|->|[(*<\[\s])"
-_SEPARATOR = re.compile(rf"{_OPERATOR}|(->)")
+_OPERATOR = r"\boperator->(?=$|[(*<\[\s])"
+_SEPARATOR = re.compile(rf"{_OPERATOR}|\boperator->(?=->)|(->)")
 _INNER_ARROW = re.compile(rf"{_OPERATOR}|-(\\*)>")
 _ESCAPED_ARROW = re.compile(r"-\\(\\*)>")
 _ENDS_IN_OPERATOR = re.compile(r"\boperator$")

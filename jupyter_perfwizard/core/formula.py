@@ -53,6 +53,15 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     **COMPARISONS,
     **{name: function for name, (function, _) in FUNCTIONS.items()},
 }
+_STEPS = {"floor", "ceil", "%", "is_square", "is_cube", "is_power_of_two", *COMPARISONS}
+
+
+def _snap(value: Any) -> Any:
+    """Undo rounding errors before a step turns them into whole units: 64^(1/3) is 3.99..."""
+    if np.asarray(value).dtype.kind != "f":
+        return value
+    whole = np.round(value)
+    return np.where(np.abs(value - whole) <= 1e-14 * np.abs(whole), whole, value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,13 +113,8 @@ class Expr:
         if self.op == "name":
             value = np.asarray(values[self.name])
             return value.astype(float, copy=False) if value.dtype.kind in "iub" else value
-        if self.op == "*":
-            # A true division is exact where a product with the inverse is not: 49 * (1/49) < 1.
-            above, below = split_quotient(self)
-            if below:
-                top, bottom = product(above), product(below)
-                return np.divide(top._evaluate(values), bottom._evaluate(values))
-        return _OPERATIONS[self.op](*(arg._evaluate(values) for arg in self.args))
+        arguments = [arg._evaluate(values) for arg in self.args]
+        return _OPERATIONS[self.op](*(map(_snap, arguments) if self.op in _STEPS else arguments))
 
     def substitute(self, replacements: Mapping[str, Expr | float]) -> Expr:
         """With variables replaced by formulas or numbers."""

@@ -254,7 +254,7 @@ class ModelSet(Dataset):
     @classmethod
     def _from_aligned(cls, aligned: Alignment[Self], curves: Curves) -> Self:
         measured = modelset_algebra.joint_levels(aligned.operands)
-        fields = aligned.fields() | {"measured": measured}
+        fields: dict[str, Any] = aligned.fields() | {"measured": measured}
         return cls(variants=aligned.scopes, index=aligned.cells, curves=curves, **fields)
 
     @classmethod

@@ -10,7 +10,8 @@ _CLASSES = {
     "MPI I/O": r"file_\w+",
     "MPI synchronization": r"i?barrier",
     "MPI collective": r"i?(neighbor_)?(bcast|(all)?(reduce|gather)|scatter|alltoall|(ex)?scan)\w*",
-    "MPI point-to-point": r"i?[bsrp]?send\w*|[ip]?m?recv\w*|i?m?probe|(wait|test|start)(all|any|some)?",
+    "MPI point-to-point": r"i?[bsrp]?send\w*|[ip]?m?recv\w*|i?m?probe"
+    r"|(wait|test|start)(all|any|some)?",
     "MPI one-sided": r"r?(put|get|accumulate|get_accumulate)|fetch_and_op|compare_and_swap|win_\w+",
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from jupyter_perfwizard.core.selecting import as_list, as_numbers
 if TYPE_CHECKING:
     from jupyter_perfwizard.core.modelset import ModelSet
 
-Target = pd.DataFrame | Mapping[str, Any]
+Target: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
 
 def expand(models: ModelSet, target: Target | None) -> pd.DataFrame:

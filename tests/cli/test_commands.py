@@ -1,0 +1,114 @@
+import io
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import jupyter_perfwizard as pw
+from jupyter_perfwizard.cli.main import COMMANDS, main
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [
+        f"{p},main->work,time,{640 / p}\n{p},main->talk,time,{p / 8}" for p in (2, 4, 8, 16, 32)
+    ]
+    (tmp_path / "runs.csv").write_text("\n".join(["p,callpath,metric,value", *rows]))
+    return tmp_path / "runs.csv"
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+
+
+def test_predictions_go_to_standard_output_alone(runs, capsys):
+    assert main(["predict", "runs.csv", "--at", "p=640,1280", "--format", "csv"]) == 0
+    frame = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert list(frame) == ["p", "callpath", "metric", "value", "lower", "upper"]
+    assert frame["value"].tolist() == pytest.approx([1, 0.5, 80, 160], rel=0.02)
+
+
+def test_saved_models_are_used_as_they_were_fitted(runs, capsys):
+    fitting = ["--candidate", "a + b*log(p)", "--format", "json"]
+    assert main(["fit", "runs.csv", "-o", "models.perfwizard", *fitting]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed[1]["growth"] == "O(log p)"
+    assert main(["fit", "models.perfwizard", "--format", "json"]) == 0
+    assert json.loads(capsys.readouterr().out) == printed
+
+
+def test_report_names_the_bottleneck(runs):
+    assert main(["report", "runs.csv", "--at", "p=4096", "-o", "out.html"]) == 0
+    assert "talk" in runs.with_name("out.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("content", "arguments", "message"),
+    [
+        (None, "fit absent.csv", "absent.csv"),
+        ("name,note\na,b\nc,d\n", "fit given.csv", "given.csv"),
+        ("p,time\n1,5\n1,6\n", "fit given.csv", "p"),
+        ("PK junk", "predict given.perfwizard --at p=4", "damaged"),
+        (None, "predict runs.csv --at q=4", 'no parameter "q"'),
+        (None, "report runs.csv --at q=4", 'no parameter "q"'),
+        (None, "predict runs.csv --at p=lots", "not a number"),
+        (None, "predict runs.csv --at 4096", "NAME=VALUE"),
+        (None, "report runs.csv -o runs.csv", "also a source"),
+        (None, "fit runs.csv -o absent/models.perfwizard", "Cannot write"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(runs, capsys, content, arguments, message):
+    if content:
+        runs.with_name(arguments.split()[1]).write_text(content)
+    assert main(arguments.split()) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert message in printed.err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"usage: perfwizard {command}" in capsys.readouterr().out
+
+
+def test_help_loads_no_heavy_library():
+    loaded = python(
+        "import contextlib, sys\nfrom jupyter_perfwizard.cli.main import main\n"
+        "with contextlib.suppress(SystemExit): main(['--help'])\nprint(*sys.modules)"
+    )
+    assert {"pandas", "numpy", "statsmodels"}.isdisjoint(loaded.stdout.split())
+
+
+def test_reading_fitting_and_predicting_load_nothing_for_display(runs):
+    loaded = python(
+        "import sys, jupyter_perfwizard as pw\n"
+        "pw.fit(pw.read('runs.csv')).predict(p=64).to_frame()\nprint(*sys.modules)"
+    )
+    assert {"IPython", "ipywidgets", "bqplot", "matplotlib"}.isdisjoint(loaded.stdout.split())
+
+
+def test_every_public_name_is_there_and_documented():
+    assert all(getattr(pw, name).__doc__ for name in pw.__all__)
+
+
+def test_every_real_study_is_predicted(shared_data, capsys):
+    for name in pd.read_csv(shared_data / "scaling/INDEX.csv")["name"]:
+        path = shared_data / "scaling" / f"{name}.csv"
+        table = pd.read_csv(path)
+        target = f"{table.columns[0]}={1.5 * table.iloc[:, 0].max()}"
+        assert main(["predict", str(path), "--at", target, "--format", "csv"]) == 0
+        frame = pd.read_csv(io.StringIO(capsys.readouterr().out))
+        assert set(frame["callpath"]) == set(table["callpath"]), name
+        assert frame["value"].between(frame["lower"], frame["upper"]).all(), name
+        assert (frame["lower"] >= 0).all(), name
+
+
+def test_demo_finds_the_region_that_overtakes(tmp_path, capsys):
+    assert main(["demo", "-o", str(tmp_path / "demo.html"), "--format", "json"]) == 0
+    assert json.loads(capsys.readouterr().out)[0]["callpath"] == "main->step->find_collisions"
+    assert "find_collisions" in (tmp_path / "demo.html").read_text()
