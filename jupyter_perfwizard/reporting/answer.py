@@ -1,0 +1,115 @@
+"""The head of the report: the key figures, and what to do next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.diagnose import Diagnosis
+from jupyter_perfwizard.analysis.ranking import Ranking
+from jupyter_perfwizard.analysis.wording import amount, percent, rounded
+from jupyter_perfwizard.core.result import number_text
+from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.reporting.leaders import Leader
+from jupyter_perfwizard.reporting.plots.ranking import labels, whole_model
+
+MOST_TO_FIX = 2
+NOTABLE_SHARE = 0.1
+RISING = 1.15  # The factor by which a share must grow to count as scaling badly.
+
+
+class Figure(NamedTuple):
+    label: str
+    value: str
+    note: str
+    verdict: str = ""
+
+
+class Step(NamedTuple):
+    """Something to do, and why or how."""
+
+    action: str
+    detail: str
+
+
+def verdict_of_whole(ranking: Ranking, diagnosis: Diagnosis) -> dict:
+    """The diagnosis of the model that the answer rests on."""
+    model, frame = whole_model(ranking), diagnosis.frame
+    wanted = {**model.variant, "callpath": model.callpath, "metric": model.metric}
+    for name, value in wanted.items():
+        frame = frame[frame[name] == value]
+    return frame.iloc[0].to_dict()
+
+
+def figures(ranking: Ranking, diagnosis: Diagnosis) -> Iterator[Figure]:
+    metric, first = ranking.costs.metric, ranking.head.iloc[0]
+    if total := ranking.total:
+        ends = f"{rounded(total.lower)} to {amount(total.upper, metric.unit)}"
+        note = f"{ranking.level:.0%} interval: {ends}"
+        yield Figure(f"Predicted {metric.name}", amount(total.value, metric.unit), note)
+    if ranking.size > 1:
+        name, note = (
+            labels(ranking, [first["callpath"]], 60)[0],
+            amount(first["value"], metric.unit),
+        )
+        note += f", {percent(first['share'])} of the cost" if ranking.adds_up else ""
+        chance = f"; {percent(first['chance_first'])} likely to be first"
+        yield Figure("Bottleneck", name, note + chance * bool(first["chance_first"] < 0.995))
+    elif ranking.along:
+        yield Figure("Growth", first["growth"], "of the leading formula")
+    facts = verdict_of_whole(ranking, diagnosis)
+    notes = []
+    if facts["holdout_error"] >= 0:
+        notes.append(f"Predicts its largest runs within {percent(facts['holdout_error'])}.")
+    if (reach := _reach(ranking)) > 1.001:
+        notes.append(f"The target is {rounded(reach)}× beyond the runs.")
+    yield Figure("Fit of the model", facts["verdict"], " ".join(notes), facts["verdict"])
+
+
+def _reach(ranking: Ranking) -> float:
+    models = ranking.costs.whole
+    return max(
+        (float(scale.reach(models, n, ranking.target[n])) for n in models.measured), default=1
+    )
+
+
+def steps(ranking: Ranking, leaders: list[Leader]) -> Iterator[Step]:
+    """What to change in the program, then what to measure."""
+    notable = [one for one in leaders if one is leaders[0] or one.row["share"] >= NOTABLE_SHARE]
+    if ranking.size > 1 and ranking.adds_up and not ranking.costs.metric.signed:
+        names = labels(ranking, [leader.row["callpath"] for leader in notable], 80)
+        for leader, name in list(zip(notable, names, strict=True))[:MOST_TO_FIX]:
+            yield Step(f"Look at {name}.", f"{_stake(ranking, leader)} {_remedy(leader)}")
+    along = ranking.along
+    if along and ranking.target[along] > ranking.now[along] > 0:
+        now, target = ranking.now[along], ranking.target[along]
+        run = {**ranking.now, along: min(target, 4 * now)}
+        estimate = whole_model(ranking).predict(run, level=ranking.level).to_frame().iloc[0]
+        unit, subject = ranking.costs.metric.unit, whole_model(ranking).callpath
+        yield Step(
+            f"Check the prediction with a run near {point_text(run)}.",
+            f"The runs end at {along}={number_text(now)}. The models expect "
+            f"{rounded(estimate['lower'])} to {amount(estimate['upper'], unit)} for {subject} "
+            "there; add the run and fit again to narrow the intervals.",
+        )
+
+
+def _stake(ranking: Ranking, leader: Leader) -> str:
+    row = leader.row
+    before = point_text({k: v for k, v in ranking.now.items() if v != ranking.target[k]})
+    gain = f"Halving it would save {percent(row['share'] / 2)} of the cost at the target."
+    if before and row["share"] > RISING * row["share_now"]:
+        return (
+            f"It scales worse than the rest: its share rises from {percent(row['share_now'])} at "
+            f"{before} to {percent(row['share'])}. {gain}"
+        )
+    return f"It is large{', but its share does not grow much' if before else ''}. {gain}"
+
+
+def _remedy(leader: Leader) -> str:
+    if leader.advice:
+        return leader.advice
+    if leader.row["own"]:
+        return "The cost is in its own code or in callees that were not measured."
+    return "Marking regions inside it shows which part costs most."

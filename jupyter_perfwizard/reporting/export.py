@@ -1,0 +1,91 @@
+"""Plots and tables as files for a paper."""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from jupyter_perfwizard.core.errors import unknown
+from jupyter_perfwizard.core.result import number_text
+from jupyter_perfwizard.io.atomic import PathLike, replacing, write_text
+from jupyter_perfwizard.io.spreadsheet import csv_text
+from jupyter_perfwizard.reporting.plot import Plot
+
+PLOT_FORMATS = ("svg", "pdf", "png")
+TABLE_FORMATS = ("csv", "tex")
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # After \\, they would be read as its options.
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"},
+    **{"->": r"$\rightarrow$", "--": "-{}-", "×": r"$\times$", "…": r"\dots{}", "μ": r"$\mu$"},
+}
+_LATEX_SIGNS = re.compile("|".join(map(re.escape, _LATEX)))
+
+
+def plot_bytes(plot: Plot, format: str) -> bytes:
+    """The plot without its title, which a paper gives in the caption. PNG has 300 dpi."""
+    from jupyter_perfwizard.reporting.figure import drawn, printable
+
+    if format not in PLOT_FORMATS:
+        raise unknown("format for a plot", format, PLOT_FORMATS)
+    stream = io.BytesIO()
+    with drawn(plot) as figure:
+        figure.savefig(stream, format=format, dpi=300, metadata={"Title": printable(plot.title)})
+    return stream.getvalue()
+
+
+def save_plot(plot: Plot, path: PathLike) -> None:
+    content = plot_bytes(plot, _ending(path))
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def image_html(plot: Plot) -> str:
+    """The plot with its title and caption, for a notebook, trusted or not."""
+    image = base64.b64encode(plot_bytes(plot, "png")).decode()
+    title, caption = html.escape(plot.title), html.escape(plot.caption)
+    return (
+        '<figure class="tex2jax_ignore mathjax_ignore" style="margin:0;max-width:700px">'
+        f'<p><b>{title}</b></p><img alt="{title}" width="700" src="data:image/png;base64,{image}">'
+        f"<figcaption>{caption}</figcaption></figure>"
+    )
+
+
+def table_text(frame: pd.DataFrame, format: str) -> str:
+    """CSV with every digit, or a LaTeX tabular with four, which needs the booktabs package."""
+    if format not in TABLE_FORMATS:
+        raise unknown("format for a table", format, TABLE_FORMATS)
+    return csv_text(frame) if format == "csv" else _tabular(frame)
+
+
+def save_table(frame: pd.DataFrame, path: PathLike) -> None:
+    write_text(path, table_text(frame, _ending(path)))
+
+
+def _ending(path: PathLike) -> str:
+    return Path(path).suffix.lower().removeprefix(".")
+
+
+def _tabular(frame: pd.DataFrame) -> str:
+    aligns = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in frame.dtypes)
+    head, *body = (
+        " & ".join(map(_latex, row)) + r" \\"
+        for row in (frame.columns, *frame.itertuples(index=False))
+    )
+    lines = [rf"\begin{{tabular}}{{{aligns}}}", r"\toprule", head, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _latex(cell: object) -> str:
+    if pd.isna(cell) is True:  # type: ignore[call-overload]
+        return ""
+    if not isinstance(cell, float):
+        return _LATEX_SIGNS.sub(lambda sign: _LATEX[sign[0]], " ".join(str(cell).split()))
+    mantissa, _, exponent = number_text(cell).replace("inf", r"\infty").partition("e")
+    return rf"${mantissa} \times 10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"

@@ -1,0 +1,88 @@
+"""Turns sections, tables and plots into the HTML of the report. Every name is escaped."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup, escape
+
+from jupyter_perfwizard.analysis import wording
+from jupyter_perfwizard.core.findings import Finding, worst_first
+from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.reporting.inline_svg import inline_svg
+from jupyter_perfwizard.reporting.plot import Plot
+from jupyter_perfwizard.reporting.section import Listing
+
+MOST_IN_GROUP = 25
+WIDE, NARROW = 8.2, 4.5  # Inches, which give both the same size of text on the page.
+
+
+class Group(NamedTuple):
+    """Findings with one remedy: the first few, and how many there are."""
+
+    findings: list[Finding]
+    total: int
+
+
+def render(**content: Any) -> str:
+    loader = jinja2.PackageLoader(__package__)
+    pages = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    numbers = itertools.count()
+
+    def svg(plot: Plot, narrow: bool) -> Markup:
+        return Markup(inline_svg(plot, NARROW if narrow else WIDE, f"p{next(numbers)}"))
+
+    pages.filters |= {"svg": svg, "rows": _rows, "groups": _groups, "breakable": _breakable}
+    pages.filters |= {"amount": wording.amount, "rounded": wording.rounded, "point": point_text}
+    pages.filters |= {"percent": wording.percent}
+    pages.tests["numeric"] = pd.api.types.is_numeric_dtype
+    style, script = (loader.get_source(pages, f"report.{kind}")[0] for kind in ("css", "js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return pages.get_template("report.html").render(
+        style=Markup(style), script=Markup(script), digest=digest, **content
+    )
+
+
+def _breakable(text: object) -> Markup:
+    """A line may break after each arrow of a call path."""
+    return escape(text).replace(Markup("-&gt;"), Markup("-&gt;<wbr>"))
+
+
+def _rows(listing: Listing) -> Iterator[Markup]:
+    """Built here, since the template takes several times as long for ten thousand rows."""
+    columns = [_cells(column, name in listing.percent) for name, column in listing.frame.items()]
+    return (Markup(f"<tr>{''.join(cells)}</tr>") for cells in zip(*columns, strict=True))
+
+
+def _cells(column: pd.Series, percent: bool) -> list[str]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return [
+            f'<td data-order="{code}"><span class="tag {escape(text)}">{escape(text)}</span></td>'
+            for code, text in zip(column.cat.codes, column, strict=True)
+        ]
+    if pd.api.types.is_numeric_dtype(column):
+        form = wording.rounded if pd.api.types.is_float_dtype(column) else str
+        form = "{:.0%}".format if percent else form
+        return [f'<td class="n">{"" if pd.isna(v) else form(v)}</td>' for v in column]  # type: ignore[operator]
+    return [f"<td>{'' if pd.isna(v) is True else _breakable(v)}</td>" for v in column]
+
+
+def _groups(findings: Iterable[Finding]) -> list[Group]:
+    """Worst first. The same advice for many call paths is given once."""
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in worst_first(findings):
+        key = finding.remedy if finding.callpath and finding.remedy else str(finding)
+        alike.setdefault((finding.severity, key), []).append(finding)
+    return [Group(same[:MOST_IN_GROUP], len(same)) for same in alike.values()]

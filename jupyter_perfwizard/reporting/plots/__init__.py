@@ -1,0 +1,1 @@
+"""The builders of the plots. Each raises PerfwizardError where the data cannot give its plot."""

@@ -1,0 +1,136 @@
+"""Two experiments' models side by side."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.ranking import Ranking
+from jupyter_perfwizard.analysis.wording import short_path
+from jupyter_perfwizard.core.errors import PerfwizardError, listing
+from jupyter_perfwizard.core.model import Model
+from jupyter_perfwizard.core.modelset import ModelSet
+from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.core.units import common_unit
+from jupyter_perfwizard.reporting.plot import GREY, Axis, Mark, Plot, bars, color, whiskers
+from jupyter_perfwizard.reporting.plots.axes import (
+    estimate_text,
+    metric_axis,
+    parameter_axis,
+    short_names,
+)
+from jupyter_perfwizard.reporting.plots.ranking import MOST_BARS, ranking_at, row_of, whole_model
+from jupyter_perfwizard.reporting.plots.series import (
+    FATE,
+    LEVEL,
+    at_point,
+    curve_of,
+    run_points,
+    runs_of,
+)
+from jupyter_perfwizard.reporting.target import Point, full_point, scale_parameter
+
+Names = tuple[str, str]
+
+
+def rankings(a: ModelSet, b: ModelSet, at: Point | None, metric: str | None) -> list[Ranking]:
+    """Both at one point, in one metric."""
+    if set(a.numeric_parameters) != set(b.numeric_parameters):
+        raise PerfwizardError(
+            f"One experiment has the parameters {listing(a.numeric_parameters)}, and the other "
+            f"{listing(b.numeric_parameters)}. Use rename or select to make them the same."
+        )
+    point, name = full_point(a, at), a.metric(metric).name
+    common_unit([a.metric(name).unit, b.metric(name).unit], name)
+    shared = {
+        key: value
+        for key, value in point.items()
+        if key in b.numeric_parameters or (key in b.parameters and value in b.levels(key))
+    }
+    return [ranking_at(a, point, name), ranking_at(b, shared, name)]
+
+
+def comparison_plot(
+    a: ModelSet,
+    b: ModelSet,
+    at: Point | None = None,
+    metric: str | None = None,
+    names: Names = ("A", "B"),
+    callpath: str | None = None,
+) -> Plot:
+    """One call path of both, by default the whole program, out to the target."""
+    pair = rankings(a, b, at, metric)
+    along, info = scale_parameter(a, pair[0].target), pair[0].costs.metric
+    callpath = callpath or whole_model(pair[0]).callpath
+    marks: list[Mark] = []
+    values, spread, ranges = [], [], []
+    for place, (ranking, name) in enumerate(zip(pair, names, strict=True)):
+        whole, point, tone = ranking.costs.whole, ranking.target, color(place)
+        model = Model(whole, row_of(ranking, whole.tree.texts[whole.tree.find(callpath)[0]]))
+        curve, runs = curve_of(model, point, along), runs_of(model)
+        held = {n: point[n] for n in scale.varied_parameters(whole) if n != along}
+        runs = runs[at_point(runs, held) & (runs[FATE] == "used")]
+        marks = [curve.band(tone), *marks, *curve.lines(tone, name)]
+        marks += [run_points(runs, along, info.unit, color=tone)]
+        marks += [curve.marker(point, along, info.unit, color=tone)]
+        values += [*curve.value, *runs["value"]]
+        spread += [*curve.lower, *curve.upper]
+        ranges.append(curve.measured)
+    first, last = max(first for first, _ in ranges), min(last for _, last in ranges)
+    return Plot(
+        f"{short_path(callpath)}: {names[0]} beside {names[1]}",
+        parameter_axis(along, sorted({*a.levels(along), *b.levels(along)}), point[along]),
+        metric_axis(info, values, spread),
+        marks,
+        measured=(first, last) if first <= last else None,
+        caption=f"Bands are {LEVEL:.0%} intervals. Where they overlap much, the order is open.",
+    )
+
+
+def difference_plot(
+    a: ModelSet,
+    b: ModelSet,
+    at: Point | None = None,
+    metric: str | None = None,
+    names: Names = ("A", "B"),
+) -> Plot:
+    """A pair of bars for each of the call paths whose own cost differs most at the target."""
+    pair = rankings(a, b, at, metric)
+    costs = [ranking.tree_frame().set_index("callpath")["exclusive"] for ranking in pair]
+    paths = costs[0].sub(costs[1], fill_value=0).abs().nlargest(MOST_BARS).index.tolist()
+    info, places = pair[0].costs.metric, np.arange(len(paths))
+    marks: list[Mark] = []
+    values, spread = [], []
+    for side, (ranking, name) in enumerate(zip(pair, names, strict=True)):
+        table, offset = _estimates(ranking, paths), 0.38 * (side - 0.5)
+        says = [
+            f"{path} in {name}: "
+            + ("absent" if np.isnan(row[0]) else estimate_text(*row, info.unit))
+            for path, row in zip(paths, table.to_numpy(), strict=True)
+        ]
+        value, lower, upper = np.nan_to_num(table.to_numpy().T)
+        details = {"label": name, "color": color(side), "tooltips": says, "keys": paths}
+        marks.append(bars(value, thickness=0.36, offset=offset, **details))
+        marks.append(whiskers(places + offset, lower, upper, upright=False, color=GREY))
+        values += [0, *value]
+        spread += [*np.clip([*lower, *upper], 2 * min(values), 2 * max(values))]
+    return Plot(
+        f"The largest differences at {point_text(pair[0].target)}",
+        metric_axis(info, values, spread),
+        Axis(names=short_names(paths)),
+        marks,
+        caption=f"Each call path's own cost, with its {LEVEL:.0%} interval.",
+        aspect=0.1 + 0.05 * len(paths),
+    )
+
+
+def _estimates(ranking: Ranking, paths: list[str]) -> pd.DataFrame:
+    """Value, lower and upper of each call path; NaN where this experiment lacks it."""
+    parts = ranking.costs.parts
+    rows = parts.rows_of(ranking.variant)
+    rows = rows[pd.Index(parts.tree.texts[ranking.costs.paths[rows]]).isin(paths)]
+    points = {name: np.array([float(ranking.target[name])]) for name in parts.numeric_parameters}
+    found = parts.curves.take(rows).predict(points, LEVEL) if len(rows) else np.empty((3, 0, 1))
+    ends = np.hstack([ranking.costs.possible(rows, end) for end in found])
+    return pd.DataFrame(ends, parts.tree.texts[ranking.costs.paths[rows]]).reindex(paths)

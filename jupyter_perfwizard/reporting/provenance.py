@@ -1,0 +1,47 @@
+"""What a report was made from, so that a reader can judge and repeat it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from jupyter_perfwizard import __version__
+from jupyter_perfwizard.core.errors import listing
+from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.modelset import ModelSet
+from jupyter_perfwizard.core.result import count_text, number_text, shorten
+
+MOST_DETAILS = 40
+_WIDTH = 200
+
+
+def provenance(models: ModelSet) -> Iterator[tuple[str, str]]:
+    """Pairs of a name and a text."""
+    yield "Report", f"jupyter-perfwizard {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    for name in models.parameters:
+        yield f"Parameter {name}", listing(map(_text, models.levels(name)), 24)
+    yield "Metrics", listing((info.label for info in models.metric_info), 24)
+    if models.processors:
+        guessed = "" if models.roles.processors else " (guessed from the name)"
+        yield "Processors", models.processors + guessed
+        yield "Scaling", models.roles.scaling or "not declared"
+    if models.options is None:
+        yield "Fit", "computed from other models"
+    else:
+        yield "Fit", json.dumps(models.options) if models.options else "the standard search"
+    if models.experiment is not None:
+        yield from _runs(models.experiment)
+
+
+def _runs(exp: Experiment) -> Iterator[tuple[str, str]]:
+    counts = exp.runs.groupby(exp.parameters or (lambda _: 0)).size()
+    each = " to ".join(map(str, sorted({counts.min(), counts.max()})))
+    yield "Runs", f"{len(exp.runs):,}: {each} at each of {count_text(len(counts), 'point')}"
+    details = exp.runs.drop(columns=[*exp.parameters, "repetition"]).dropna(axis=1, how="all")
+    for name, column in details.iloc[:, :MOST_DETAILS].items():
+        yield str(name), listing(dict.fromkeys(map(_text, column.dropna())), 3)
+
+
+def _text(value: object) -> str:
+    return number_text(value) if isinstance(value, float) else shorten(str(value), _WIDTH)

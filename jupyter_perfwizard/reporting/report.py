@@ -1,0 +1,88 @@
+"""`report`: one HTML file that gives the answer first, and then the evidence."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from jupyter_perfwizard.analysis.bottlenecks import bottlenecks
+from jupyter_perfwizard.analysis.diagnose import diagnose
+from jupyter_perfwizard.core.modelset import ModelSet, expect_models
+from jupyter_perfwizard.core.targets import Target, point_text
+from jupyter_perfwizard.io.atomic import PathLike, write_text
+from jupyter_perfwizard.reporting import answer, chapters, page, sections
+from jupyter_perfwizard.reporting.leaders import leaders
+from jupyter_perfwizard.reporting.model_table import MOST_ROWS, model_table
+from jupyter_perfwizard.reporting.plots.model import model_plot
+from jupyter_perfwizard.reporting.plots.ranking import total_plot
+from jupyter_perfwizard.reporting.provenance import provenance
+from jupyter_perfwizard.reporting.section import Context
+from jupyter_perfwizard.reporting.source_excerpts import source_folder
+
+
+def report(
+    models: ModelSet,
+    path: PathLike,
+    at: Target | None = None,
+    *,
+    metric: str | None = None,
+    title: str | None = None,
+    sources: PathLike | None = None,
+    compare: ModelSet | None = None,
+    machine: Any = None,
+) -> Path:
+    """
+    Write a self-contained HTML report on the target `at`, and return its path.
+
+    `at` and `metric` are as in `bottlenecks`; of several cases, the report follows the worst.
+    `sources` is the folder from which source excerpts may be taken; without it, no file is read.
+    `compare` are the models of a second experiment, and `machine` is a machine description.
+    """
+    options = {"sources": sources, "compare": compare, "machine": machine}
+    write_text(path, report_html(models, at, metric=metric, title=title, **options))
+    return Path(path).expanduser()
+
+
+def report_html(
+    models: ModelSet,
+    at: Target | None = None,
+    *,
+    metric: str | None = None,
+    title: str | None = None,
+    sources: PathLike | None = None,
+    compare: ModelSet | None = None,
+    machine: Any = None,
+) -> str:
+    """The text of the file that `report` writes."""
+    models = expect_models(models, "report")
+    folder = None if sources is None else source_folder(sources)
+    result = bottlenecks(models, at, metric)
+    ranking, metric = result.cases[0], result.metric.name
+    # Where the table has no room for the other metrics, testing them would be wasted.
+    diagnosis = diagnose(models if len(models) <= MOST_ROWS else ranking.costs.whole)
+    worst = leaders(ranking, folder)
+    context = Context(models, ranking.target, metric, machine)
+    details = [*chapters.scaling_section(models, ranking)]
+    if compare is not None:
+        details.append(
+            chapters.comparison_section(models, expect_models(compare, "compare"), ranking)
+        )
+    details += [sections.build(module, context) for module in sections.available(context).values()]
+    return page.render(
+        title=title or f"Predicted {metric} at {point_text(ranking.target)}",
+        models=models,
+        ranking=ranking,
+        summary=result.summary(),
+        figures=list(answer.figures(ranking, diagnosis)),
+        plot=total_plot(models, ranking.target, metric),
+        cautions=[f for f in ranking.findings if f.severity != "info" and not f.callpath],
+        steps=list(answer.steps(ranking, worst)),
+        bottlenecks=chapters.bottlenecks_section(models, result),
+        leaders=[(one, model_plot(one.model, ranking.target, ranking.along)) for one in worst],
+        sources=folder,
+        details=details,
+        table=model_table(ranking, diagnosis),
+        diagnostics=chapters.diagnostics_section(ranking, diagnosis),
+        findings=[*ranking.findings, *diagnosis.findings],
+        provenance=list(provenance(models)),
+    )
