@@ -13,7 +13,8 @@ from jupyter_perfwizard.core.fits_drift import Design, squash
 from jupyter_perfwizard.core.fits_forms import NOTHING, SUM, Vocabulary
 from jupyter_perfwizard.core.formula import Expr
 
-LARGEST_CORRECTION = 3.0  # Of the log of a value.
+LARGEST_CORRECTION = 9.0  # Of the log of a value.
+WIDEST = 3.0  # The deviation of the log of a value that the data leaves open.
 UNSEEN_DOUBT = 0.7  # Per doubling of a parameter that a series has at one value only.
 
 
@@ -145,7 +146,7 @@ class Block:
         outside, varied = self.design.outside(x) ** 2, self.design.counts > 1
         doubt = forms.doubt[:, None] ** 2 * outside[:, varied].sum(axis=1)
         doubt += UNSEEN_DOUBT**2 * outside[:, ~varied].sum(axis=1)
-        of_coefficients = np.clip(of_coefficients, 0, LARGEST_CORRECTION**2)
+        of_coefficients = np.clip(of_coefficients, 0, WIDEST**2)
         return means, forms.variance[:, None] * left + of_coefficients + doubt
 
     def _residuals(self, rows: np.ndarray, forms: Forms) -> tuple[np.ndarray, np.ndarray]:

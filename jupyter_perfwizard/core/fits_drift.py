@@ -25,13 +25,12 @@ class Drift:
     slope: float = 0.0
 
 
-DRIFTS = (Drift("none", 1.0), Drift("rough", 0.1, 0.4, 0.5), Drift("smooth", 0.02, 0.04, 1.0))
-SLOPE_MEMORY = 1.5  # Doublings over which a change of slope lasts.
+DRIFTS = (Drift("none", 1.0), Drift("rough", 0.25, 0.4, 0.3), Drift("smooth", 0.02, 0.04, 1.0))
+SLOPE_MEMORY = 2.5  # Doublings over which a change of slope lasts.
 FADE = 0.55  # Growth of the log of the variance per doubling toward the small runs.
 FADE_DOUBLINGS = 6.0
-SHORTEST_SPAN = 2.5  # A narrower range of a parameter is stretched to this many doublings.
-LINE_SHARE = 0.5  # The part of the drift along one parameter that differs with the others.
-LINE_MEMORY = 4.0
+SHORTEST_SPAN = 2.0  # A narrower range of a parameter is stretched to this many doublings.
+INTERACTION = 0.3  # How much the drift along one parameter changes with the others.
 DRIFT_POINTS = 1500  # Past this the covariance matrix costs too much, and there is no drift.
 
 
@@ -115,12 +114,10 @@ class Design:
         return DRIFTS[drift].scatter * np.exp(np.log(faded).mean(axis=1))
 
     def _wander(self, drift: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        apart = np.abs(a - b) / LINE_MEMORY
         a, b = _stretch(a), _stretch(b)
         kind = DRIFTS[drift]
         along = (_variogram(kind, a) + _variogram(kind, b) - _variogram(kind, a - b)) / 2
-        alike = np.exp(apart - apart.sum(axis=-1, keepdims=True))
-        return (along * (1 - LINE_SHARE + LINE_SHARE * alike)).sum(axis=-1)
+        return ((1 + INTERACTION * along).prod(axis=-1) - 1) / INTERACTION
 
 
 def _stretch(depth: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import logit, ndtri
 
-TRIM = 0.2
+TRIM = 0.25
 # Each candidate's errors are logistic: heavier in the tails than normal, and equal at 90%.
 _LOGISTIC = ndtri(0.95) / logit(0.95)
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -13,7 +13,7 @@ _HALVINGS = 22
 
 
 def centre(means: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted mean without the outer fifths, so that no wild candidate drags it."""
+    """The weighted mean without the outer quarters, so that no wild candidate drags it."""
     order = means.argsort(axis=0)
     weights = np.take_along_axis(np.broadcast_to(weights, means.shape), order, axis=0)
     ends = weights.cumsum(axis=0)

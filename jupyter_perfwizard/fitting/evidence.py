@@ -12,12 +12,14 @@ from jupyter_perfwizard.core.fits_drift import Design
 
 EXACT = 1e-4  # Relative errors below this are rounding.
 LAW_HOLDS = 2.5  # Log odds that repetitions show all the error that there is.
-LAW_HOLDS_UNREPEATED = 0.5
+LAW_HOLDS_UNREPEATED = -1.0
 COUNT_HOLDS = 1.5  # More for a count, which has no noise.
-TYPICAL_DRIFT = 0.075
+TYPICAL_DRIFT = 0.06
 DRIFT_FREEDOM = 2.0
 # The errors are never quite Gaussian, so the likelihood counts for less than it claims.
 TEMPER = 0.8
+STRAYING = 2.5
+FAITHFUL = 0.3
 RIDGE = 0.4
 DOUBT = 0.04
 DOUBT_PER_DRIFT = 0.5
@@ -35,8 +37,8 @@ class Evidence:
     """Scores fits to `samples`. `plain` allows no drift: ordinary weighted least squares."""
 
     def __init__(self, design: Design, samples: Samples, plain: bool, count: bool) -> None:
-        self.design = design
-        noise, repeated = samples.noise_of_mean[:, None], samples.freedom[:, None]
+        self.design, self.noise = design, samples.noise_of_mean
+        noise, repeated = self.noise[:, None], samples.freedom[:, None]
         # Without repetitions, the noise may be of any order of magnitude.
         freedom = np.maximum(repeated, 0.1)
         odds = np.where(repeated > 0, LAW_HOLDS, LAW_HOLDS_UNREPEATED) + COUNT_HOLDS * count
@@ -62,12 +64,28 @@ class Evidence:
         score -= TEMPER / 2 * np.log(volume)
         return score + (odds + TEMPER * constant)
 
+    def _prior(self, drift: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        _, freedom, squares = np.array(self.beliefs)[drift, :, rows, 0].T
+        return freedom, squares
+
+    def loss(
+        self, drift: np.ndarray, rows: np.ndarray, rss: np.ndarray, true_rss: np.ndarray
+    ) -> np.ndarray:
+        """How much lower the log weights are with other residual sums."""
+        freedom, squares = self._prior(drift, rows)
+        ratio = (true_rss + squares) / (rss + squares)
+        return TEMPER / 2 * (freedom + len(self.design)) * np.log(ratio)
+
+    def straying(self, drift: np.ndarray, rows: np.ndarray, missed: np.ndarray) -> np.ndarray:
+        """The cost of leaving a trend to the drift: a formula should describe its data."""
+        allowed = FAITHFUL**2 + self.noise[rows]
+        return STRAYING * (drift > 0) * np.log1p((missed**2).mean(axis=1) / allowed)
+
     def variance(
         self, drift: np.ndarray, rows: np.ndarray, rss: np.ndarray, size: np.ndarray
     ) -> np.ndarray:
         """The error variance of fits with `size` coefficients, allowing for its uncertainty."""
-        freedom = np.stack([belief.freedom[:, 0] for belief in self.beliefs])[drift, rows]
-        squares = np.stack([belief.squares[:, 0] for belief in self.beliefs])[drift, rows]
+        freedom, squares = self._prior(drift, rows)
         left = np.maximum(len(self.design) - size, 0)
         total = np.maximum(freedom + left, 1)
         # Tight repetitions must not hide a lack of fit.

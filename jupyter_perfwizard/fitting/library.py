@@ -105,7 +105,14 @@ SHAPES = tuple(
     )
 )
 # With one parameter, the lesser of two terms is one of these: five points cannot tell more.
-LESSER_SHAPES = (Shape(-1), Shape(-2 / 3), Shape(-1 / 2), Shape(0, 1), Shape(1 / 2), Shape(1))
+LESSER_SHAPES: tuple[Shape, ...] = (
+    Shape(-1),
+    Shape(-2 / 3),
+    Shape(-1 / 2),
+    Shape(0, 1),
+    Shape(0, 2),
+)
+LESSER_SHAPES += (Shape(1 / 3), Shape(1 / 2), Shape(1))
 COMMON_SHAPES = (Shape(1), Shape(-1), Shape(0, 1), Shape(2), Shape(1 / 2), Shape(3), Shape(1, 1))
 
 

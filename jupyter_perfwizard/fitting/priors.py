@@ -10,15 +10,16 @@ from jupyter_perfwizard.core.mpi_calls import mpi_function
 from jupyter_perfwizard.fitting.library import SHAPES, Shape
 
 TERM = 1.0  # Each term beside the constant.
-SECOND_TERM = 0.7
+SECOND_TERM = 0.2
 FACTOR = 1.0  # Each factor of a further parameter in a term.
-NO_TREND = -3.0  # The constant alone, against some 300 forms that could fit noise.
-FRACTION = 2.0
+NO_TREND = -1.0  # The constant alone, against some 300 forms that could fit noise.
+FRACTION = 1.3
 LOGARITHM = 1.3
 STEEPNESS = 1.0
+STEEPEST_POWER = 4.0
 HINT = -1.5
-POWER_LAW = 2.5
-EXPONENTIAL = 3.0
+POWER_LAW = 3.5
+EXPONENTIAL = 4.0
 OTHER_LINK = 3.0  # A form for rates on a cost, or the other way round.
 # A coefficient whose sign is not that of the series.
 NEGATIVE_CONSTANT = 3.3

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jupyter_perfwizard.core.fits_block import Forms, Samples
+from jupyter_perfwizard.core.fits_block import LARGEST_CORRECTION, Forms, Samples
+from jupyter_perfwizard.core.fits_drift import squash
 from jupyter_perfwizard.core.fits_forms import EXPONENTIAL, NOTHING, RECIPROCAL, SUM
 from jupyter_perfwizard.fitting.evidence import RIDGE, Evidence
 from jupyter_perfwizard.fitting.priors import NEGATIVE_GROWING
 
 IMPOSSIBLE = 1e9  # A cost that rules a form out, and stays finite.
+CANCELLING = 0.15  # A negative term costs more the larger it is.
 _NEGLIGIBLE = 1e-7  # The share of the value below which a term is rounding.
 
 
@@ -20,12 +22,14 @@ _NEGLIGIBLE = 1e-7  # The share of the value below which a term is rounding.
 class Pool:
     """
     Scored forms. `score` is the log weight, as (drifts, series, forms), and `far` the
-    predictions some way out. `describe(rows, forms, drifts)` fits some of them in full.
+    predictions some way out. `describe(rows, forms, drifts)` fits some of them in full, and
+    `overrating`, with the same arguments, tells by how much their scores are too high.
     """
 
     score: np.ndarray
     far: np.ndarray
     describe: Callable[[np.ndarray, np.ndarray, np.ndarray], Forms]
+    overrating: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None
 
 
 class Regression:
@@ -47,6 +51,7 @@ class Regression:
         # A last, empty term pads the subsets to one length.
         self.terms = np.pad(terms, [(0, 0), (0, 1), (0, 0)], constant_values=NOTHING)
         self.sign = samples.sign[:, None]
+        self.floor = samples.floor[:, None] / samples.scale
         self.negative = np.pad(negative, [(0, 0), (0, 1)])
         columns = table[self.terms].prod(axis=2)
         columns = np.where(np.isfinite(columns[..., :-1]).all(-1, keepdims=True), columns, 0.0)
@@ -62,6 +67,7 @@ class Regression:
         self.empty = size == 0
         self.size = np.where(self.empty, 1.0, size)
         weighted /= self.size[..., None]
+        self.weighted, self.response = weighted, response
         self.far = np.nan_to_num(columns[..., -1]) / self.size
         self.moments = [self._moments(d, weighted, response) for d in range(len(evidence.beliefs))]
 
@@ -90,7 +96,8 @@ class Regression:
             coefficients, rss, pivots = _solve(lower, [_pick(cross, m) for m in members], total)
             score = self.evidence.log_weight(drift, rss, pivots)
             for coefficient, penalty in zip(coefficients, negative, strict=True):
-                score -= penalty * (coefficient * sign < -_NEGLIGIBLE)
+                against = coefficient * -sign
+                score -= (against > _NEGLIGIBLE) * (1 + CANCELLING * against) * penalty
             np.subtract(score, cost, out=scores[drift])
             if drift <= 1:
                 pairs = zip(coefficients, members, strict=True)
@@ -116,10 +123,16 @@ class Regression:
             found.name[:] = 0 if names is None else names[forms]
             return found
 
-        score, far = (np.concatenate([part[i] for part in parts], axis=-1) for i in (1, 2))
-        return Pool(score, far, describe)
+        def overrating(rows: np.ndarray, forms: np.ndarray, drifts: np.ndarray) -> np.ndarray:
+            return self._overrating(rows, subsets[rows % len(subsets), forms].astype(int), drifts)
 
-    def _describe(self, rows: np.ndarray, subsets: np.ndarray, drifts: np.ndarray) -> Forms:
+        score, far = (np.concatenate([part[i] for part in parts], axis=-1) for i in (1, 2))
+        return Pool(score, far, describe, overrating)
+
+    def _fit(
+        self, rows: np.ndarray, subsets: np.ndarray, drifts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scaled coefficients, the residual sums and the Gram matrices of single forms."""
         width, longest = self.terms.shape[1], subsets.shape[1]
         used, identity = subsets != width - 1, np.eye(longest)
         gram, cross = np.empty((len(rows), longest, longest)), np.empty(subsets.shape)
@@ -131,11 +144,35 @@ class Regression:
             cross[mine], total[mine] = crosses[row[:, None], members], totals[row, 0]
         gram = np.where(used[..., None] & used[:, None], gram, identity)
         solved, rss, _ = _solve(_lower(gram), list(cross.T.copy()), total)
-        shares = np.column_stack(solved)
+        return np.column_stack(solved), rss, gram
+
+    def _overrating(self, rows: np.ndarray, subsets: np.ndarray, drifts: np.ndarray) -> np.ndarray:
+        """
+        A relative error never exceeds 100% where a form is too low, however low it is. The
+        scores take that for the error of the logarithm, which flatters forms that miss by far.
+        """
+        shares, rss, _ = self._fit(rows, subsets, drifts)
+        fitted = np.einsum("fm,fmn->fn", shares, self.weighted[rows[:, None], subsets])
+        if self.link == EXPONENTIAL:
+            missed = self.response[rows] - fitted
+        else:
+            missed = squash(self.response, self.floor)[rows] - squash(fitted, self.floor[rows])
+        missed = np.clip(missed, -LARGEST_CORRECTION, LARGEST_CORRECTION)
+        straying = self.evidence.straying(drifts, rows, missed)
+        for drift in range(1, len(self.moments)):
+            missed[drifts == drift] = self.evidence.design.whiten(drift, missed[drifts == drift])
+        return straying + self.evidence.loss(
+            drifts, rows, rss, np.einsum("fn,fn->f", missed, missed)
+        )
+
+    def _describe(self, rows: np.ndarray, subsets: np.ndarray, drifts: np.ndarray) -> Forms:
+        width = self.terms.shape[1]
+        used, identity = subsets != width - 1, np.eye(subsets.shape[1])
+        shares, rss, gram = self._fit(rows, subsets, drifts)
         variance = self.evidence.variance(drifts, rows, rss, used.sum(axis=1))
         gram += RIDGE * variance[:, None, None] * identity
         columns = [np.repeat(unit[:, None], len(rows), axis=1) for unit in identity]
-        inverse = np.array(_solve(_lower(gram), columns, total)[0]).transpose(2, 0, 1)
+        inverse = np.array(_solve(_lower(gram), columns, rss)[0]).transpose(2, 0, 1)
         if self.link != EXPONENTIAL:
             used &= np.abs(shares) > _NEGLIGIBLE**1.5
         unscale = used / self.size[rows[:, None], subsets]

@@ -28,7 +28,7 @@ def search(batch: Batch) -> tuple[Forms, np.ndarray]:
             pools += [product_pool(batch, RECIPROCAL), product_pool(batch, SUM, priors.OTHER_LINK)]
         else:
             pools.append(product_pool(batch, SUM))
-        return select(pools, space.width, len(space.bank))
+        return select(pools, batch)
 
 
 def _listed_pool(batch: Batch, form: Listed) -> Pool:
@@ -46,4 +46,15 @@ def _listed_pool(batch: Batch, form: Listed) -> Pool:
     subset = np.arange(len(form.terms))[None, None]
     most = len(batch.design) if form.signed else batch.most_coefficients
     cost = np.array([[form.cost if len(form.terms) <= most else IMPOSSIBLE]])
+    if form.link == EXPONENTIAL and not form.signed:
+        cost = cost + _steepness(batch, form)
     return regression.pool([(subset, *regression.score(subset, cost))], np.array([form.name]))
+
+
+def _steepness(batch: Batch, form: Listed) -> np.ndarray:
+    """The cost of each series' free exponents. One such as n^20 stands for an exponential."""
+    columns = np.nan_to_num(batch.table[list(form.terms), :-1], posinf=0.0, neginf=0.0)
+    slopes = np.log(np.abs(batch.samples.scale)) @ np.linalg.pinv(columns)
+    powers = [batch.space.vocabulary.factors[term].op == "ln" for term in form.terms]
+    excess = np.maximum(np.abs(slopes[:, powers]) - priors.STEEPEST_POWER, 0)
+    return priors.STEEPNESS * np.minimum(excess, 6).sum(axis=1, keepdims=True)

@@ -2,38 +2,81 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from jupyter_perfwizard.core.fits_block import Forms
+from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.regression import Pool
 
 BEST = 4  # Forms that are kept with their own weight.
 STRATA = 10  # Each stands for an equal part of the weight of the others.
+CHECKED = 48
+CHECKS = 3
 _MOST_FORMS = 400
 _LIGHTEST = 1e-3
 
 
-def select(pools: list[Pool], terms: int, factors: int) -> tuple[Forms, np.ndarray]:
+def select(pools: list[Pool], batch: Batch) -> tuple[Forms, np.ndarray]:
     """The kept forms of each series, and the log of its evidence over all forms."""
     score = np.concatenate([pool.score for pool in pools], axis=2, dtype=np.float32)
     far = np.concatenate([pool.far for pool in pools], axis=1)
     series = np.arange(len(far))[:, None]
     best = score.max(axis=0)
-    peak = best.max(axis=1, keepdims=True)
     if best.shape[1] > _MOST_FORMS:
         order = np.sort(np.argpartition(-best, _MOST_FORMS, axis=1)[:, :_MOST_FORMS], axis=1)
         score, far = score[:, series, order], far[series, order]
     else:
         order = np.broadcast_to(np.arange(best.shape[1]), best.shape)
+    _deflate(score, order, pools, batch.samples.freedom > 0)
+    peak = score.max(axis=(0, 2))[:, None]
     joint = np.exp(np.maximum(score - peak, -60))
     marginal = joint.sum(axis=0)
     total = marginal.sum(axis=1, keepdims=True)
     chosen, weight = _thin(marginal / total, far)
     chosen, drift, weight = _with_drifts(joint[:, series, chosen], chosen, weight)
-    forms = Forms.blank(weight.shape, terms, factors)
+    forms = Forms.blank(weight.shape, batch.space.width, len(batch.space.bank))
     _fill(forms, pools, order[series, chosen], drift, weight > 0)
     forms.weight[:] = weight
     return forms, (peak + np.log(total))[:, 0]
+
+
+def _deflate(score: np.ndarray, order: np.ndarray, pools: list[Pool], repeated: np.ndarray) -> None:
+    """Correct the best scores, again if that lets others lead. The rest get a typical correction."""
+    tops = score.max(axis=2)
+    confirmed = repeated & (tops[0] > tops[1:].max(axis=0, initial=-np.inf) + 1.5)
+    rows = np.flatnonzero(~confirmed)
+    flat = np.hstack(list(score[:, rows]))
+    checked, typical = np.zeros(flat.shape, bool), np.zeros((len(rows), 1))
+    count, active = min(CHECKED, flat.shape[1]), np.arange(len(rows))[:, None]
+    for _ in range(min(CHECKS, flat.shape[1] // count)):
+        waiting = np.where(checked[active[:, 0]], np.inf, -flat[active[:, 0]])
+        top = np.argpartition(waiting, count - 1, axis=1)[:, :count]
+        drift, place = np.divmod(top, score.shape[2])
+        excess = np.zeros(top.shape)
+        for pool, (some, slots), forms in _by_pool(pools, order[rows[active], place], True):
+            if pool.overrating:
+                excess[some, slots] = pool.overrating(
+                    rows[active[some, 0]], forms, drift[some, slots]
+                )
+        lowest = flat[active, top].min(axis=1)
+        flat[active, top] -= np.nan_to_num(excess)
+        checked[active, top], typical[active[:, 0], 0] = True, np.median(excess, axis=1)
+        active = active[np.where(checked, flat, -np.inf).max(axis=1)[active[:, 0]] < lowest + 3]
+    flat -= ~checked * np.fmax(typical, 0)
+    score[:, rows] = flat.reshape(len(rows), len(score), score.shape[2]).swapaxes(0, 1)
+
+
+def _by_pool(
+    pools: list[Pool], chosen: np.ndarray, used: np.ndarray | bool
+) -> Iterator[tuple[Pool, tuple[np.ndarray, ...], np.ndarray]]:
+    """Each pool, the places in `chosen` that are its forms, and their numbers in the pool."""
+    for pool in pools:
+        places = np.nonzero(used & (chosen >= 0) & (chosen < pool.far.shape[1]))
+        if len(places[0]):
+            yield pool, places, chosen[places]
+        chosen = chosen - pool.far.shape[1]
 
 
 def _thin(weights: np.ndarray, far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,11 +121,7 @@ def _with_drifts(
 def _fill(
     forms: Forms, pools: list[Pool], chosen: np.ndarray, drift: np.ndarray, used: np.ndarray
 ) -> None:
-    for pool in pools:
-        rows, slots = np.nonzero(used & (chosen >= 0) & (chosen < pool.far.shape[1]))
-        if len(rows):
-            found = pool.describe(rows, chosen[rows, slots], drift[rows, slots])
-            for name, array in found.items():
-                corner = tuple(slice(size) for size in array.shape[1:])
-                getattr(forms, name)[rows, slots, *corner] = array
-        chosen = chosen - pool.far.shape[1]
+    for pool, (rows, slots), numbers in _by_pool(pools, chosen, used):
+        for name, array in pool.describe(rows, numbers, drift[rows, slots]).items():
+            corner = tuple(slice(size) for size in array.shape[1:])
+            getattr(forms, name)[rows, slots, *corner] = array
