@@ -60,15 +60,13 @@ class Bottlenecks(Result):
 
     def to_frame(self, top: int | None = None) -> pd.DataFrame:
         """The `top` call paths of each case, or all of them, worst first."""
-        return with_points(self._targets, [case.to_frame(top) for case in self.cases])
+        return scale.with_points(self._targets, [case.to_frame(top) for case in self.cases])
 
     def summary(self) -> str:
         said = list(self.cases[0].sentences)
         if len(self.cases) > 1:
             varied = listing(self._varied.columns)
-            said.append(
-                f"That is the worst of {len(self.cases):,} cases, which differ in {varied}."
-            )
+            said.append(f"That is the worst of {len(self.cases):,} cases, by {varied}.")
             leaders = Counter(case.leader for case in self.cases).most_common()
             if len(leaders) > 1:
                 counts = (f"{short_path(path)} in {count}" for path, count in leaders)
@@ -84,14 +82,8 @@ class Bottlenecks(Result):
     def _preview(self) -> tuple[pd.DataFrame, int]:
         each = max(1, SHOWN_ROWS // len(self.cases))
         heads = [case.to_frame(each) for case in self.cases[:SHOWN_ROWS]]
-        shown = for_reading(with_points(self._varied, heads))
+        shown = for_reading(scale.with_points(self._varied, heads))
         return shown, sum(case.size for case in self.cases)
-
-
-def with_points(points: pd.DataFrame, frames: list[pd.DataFrame]) -> pd.DataFrame:
-    """The frames one below another, each behind the parameters of its point."""
-    rows = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
-    return scale.behind_parameters(points.iloc[rows], pd.concat(frames))
 
 
 def bottlenecks(

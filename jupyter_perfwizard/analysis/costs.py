@@ -29,7 +29,7 @@ from jupyter_perfwizard.fitting.fit import fit
 _SIGNIFICANT = 3.0  # Standard errors.
 _MOST_TIMER_NOISE = 0.05  # Callees that exceed their caller by more than this overlap.
 _COVERS = 0.9
-_TOTAL_NAME = re.compile(r"(?i)(int )?(main|total|overall)(\(.*\))?")
+TOTAL_NAME = re.compile(r"(?i)(int )?(main|total|overall)(\(.*\))?")
 _KEPT_POINTS = 64
 
 
@@ -103,7 +103,7 @@ def exclusive_twin(names: list[str], metric: str) -> list[str]:
 
 
 def _own_costs(models: ModelSet, name: str) -> Costs:
-    whole = _with_known_kind(models.select(metric=name))
+    whole = with_known_kinds(models.select(metric=name))
     metric, index = whole.metric(), whole.index
     callers = index.assign(path=nesting.measured_callers(index, "variant", whole.tree))
     roots = callers["path"].to_numpy() == ROOT
@@ -121,16 +121,18 @@ def _own_costs(models: ModelSet, name: str) -> Costs:
         with suppress(PerfwizardError):
             return _refitted(whole, models.experiment, own, totals)
     subtracted = whole.exclusive()
-    return _costs(whole, own, totals, subtracted.curves.take(_rows_in(subtracted, whole)))
+    return _costs(whole, own, totals, subtracted.curves.take(same_rows(subtracted, whole)))
 
 
-def _with_known_kind(whole: ModelSet) -> ModelSet:
+def with_known_kinds(models: ModelSet) -> ModelSet:
     """The runs tell inclusive from exclusive better than the models do."""
-    if whole.experiment is None or whole.metric().kind != "unknown":
-        return nesting.resolve_kinds(whole)
-    data = nesting.resolve_kinds(whole.experiment)
-    known = replace(whole, experiment=data, metric_info=data.metric_info)
-    return known.with_findings(*data.findings)
+    if models.experiment is None or all(m.kind != "unknown" for m in models.metric_info):
+        return nesting.resolve_kinds(models)
+    data = nesting.resolve_kinds(models.experiment)
+    kinds = {metric.name: metric.kind for metric in data.metric_info}
+    metrics = tuple(replace(m, kind=kinds.get(m.name, m.kind)) for m in models.metric_info)
+    known = replace(models, experiment=data, metric_info=metrics).with_findings(*data.findings)
+    return nesting.resolve_kinds(known)
 
 
 def _single_roots(whole: ModelSet, roots: np.ndarray) -> dict[int, int]:
@@ -138,7 +140,7 @@ def _single_roots(whole: ModelSet, roots: np.ndarray) -> dict[int, int]:
     return dict(zip(variants.tolist(), variants.index.tolist(), strict=True))
 
 
-def _rows_in(other: ModelSet, whole: ModelSet) -> np.ndarray:
+def same_rows(other: ModelSet, whole: ModelSet) -> np.ndarray:
     """For each row of `whole`, the row of `other` with its call path and categories, else -1."""
     keys = [*whole.categorical_parameters, "callpath"]
     theirs, ours = (pd.MultiIndex.from_frame(m.labels()[keys]) for m in (other, whole))
@@ -174,7 +176,7 @@ def _from_twin(
     sums = _mean_values(both).reindex(whole.labels()["callpath"])
     inclusive, exclusive = sums[whole.metrics[0]].to_numpy(), sums[twin].to_numpy()
     measured = both.select(metric=twin)
-    rows = _rows_in(measured, whole)
+    rows = same_rows(measured, whole)
     own = (own | ~np.isclose(inclusive, exclusive, rtol=1e-3, atol=0)) & (rows >= 0)
     for variant in set(whole.index["variant"]) - set(totals):
         mine = whole.rows_of(variant)
@@ -199,7 +201,7 @@ def _hidden_total(whole: ModelSet) -> tuple[Finding, ...]:
     if whole.index["path"].nunique() < 2:
         return ()
     largest = str(_mean_values(whole).iloc[:, 0].idxmax())
-    if not _TOTAL_NAME.fullmatch(largest):
+    if not TOTAL_NAME.fullmatch(largest):
         return ()
     finding = Finding(
         severity="warning",
@@ -225,7 +227,7 @@ def _refitted(whole: ModelSet, exp: Experiment, own: np.ndarray, totals: dict[in
         paths = [data.tree.nodes[text] for text in whole.labels()["callpath"][clear]]
         callers = exclusive._take(np.flatnonzero(exclusive.values["path"].isin(paths)))
         refit = fit(callers, **(whole.options or {}))
-        rows = np.where(clear, _rows_in(refit, whole), -1)
+        rows = np.where(clear, same_rows(refit, whole), -1)
     curves = _mixed(whole, refit, rows, np.where(own, np.nan_to_num(shares), 1.0))
     return _costs(whole, own, totals, curves, exclusive.findings, exclusive.compact())
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 CLEAR_LEAD = 0.8
 DISAGREEMENT = 1.2
-FAR = 64
+_GUESS = 100  # An interval whose ends differ by this factor.
 _OVERLAP = 1.1
 _LARGE_SHARE = 0.25
 _NOTABLE_SHARE = 0.05
@@ -52,7 +52,8 @@ def _now(ranking: Ranking) -> str:
 
 
 def sentences(ranking: Ranking) -> list[str]:
-    said = [*_whole(ranking), *_leader(ranking), *_race(ranking), *_riser(ranking)]
+    said = [*_whole(ranking), *_leader(ranking), *_race(ranking), *_guess(ranking)]
+    said += _riser(ranking)
     said += [finding.cause for finding in _disagreement(ranking)]
     if ranking.target:
         said[0] = f"At {point_text(ranking.target)}, {said[0]}"
@@ -106,6 +107,17 @@ def _race(ranking: Ranking) -> Iterator[str]:
         )
 
 
+def _guess(ranking: Ranking) -> Iterator[str]:
+    """A leader may owe its place to a model that could mean almost anything."""
+    head = ranking.head
+    first, surest = head.iloc[0], head.iloc[int(head["lower"].fillna(0).argmax())]
+    if ranking.adds_up and first["upper"] > _GUESS * first["lower"] >= 0 and surest.name != 0:
+        yield (
+            "The leader's figure is little more than a guess. The cost that is surest to be "
+            f"large is {_subject(surest)}: {_estimate(ranking, *surest[['value', 'lower', 'upper']])}."
+        )
+
+
 def _riser(ranking: Ranking) -> Iterator[str]:
     """What gains most behind the leader is the next thing to break."""
     rivals = ranking.head.iloc[1:]
@@ -128,7 +140,8 @@ def findings(ranking: Ranking) -> tuple[Finding, ...]:
         for finding in ranking.costs.whole.findings
         if finding.severity != "info" and (finding.callpath is None or finding.callpath in notable)
     ]
-    own = [*_disagreement(ranking), *_uncovered(ranking), *_open_race(ranking), *_far(ranking)]
+    own = [*_disagreement(ranking), *_uncovered(ranking), *_open_race(ranking)]
+    own += scale.far_findings(ranking.costs.whole, ranking.target)
     return worst_first([*own, *ranking.costs.findings, *inherited])
 
 
@@ -163,7 +176,10 @@ def _disagreement(ranking: Ranking) -> Iterator[Finding]:
 
 def _uncovered(ranking: Ranking) -> Iterator[Finding]:
     head = ranking.head
+    tree = ranking.costs.parts.tree
     for _, row in head[head["own"] & (head["share"] >= _LARGE_SHARE)].iterrows():
+        if tree.nodes[row["callpath"]] not in tree.parents:
+            continue  # A flat profile lists the callees apart.
         before = f" ({percent(row['share_now'])} at {_now(ranking)})" if _now(ranking) else ""
         yield Finding(
             severity="warning" if row["share"] > row["share_now"] + _NOTABLE_SHARE else "info",
@@ -188,19 +204,6 @@ def _open_race(ranking: Ranking) -> Iterator[Finding]:
         yield Finding(
             severity="info",
             callpath=first["callpath"],
-            cause=f"It comes first in only {percent(first['chance_first'])} of the likely outcomes.",
-            remedy=f"{_next_run(ranking)} to narrow them.",
+            cause=f"Its chance of being first is only {percent(first['chance_first'])}.",
+            remedy=f"{_next_run(ranking)} to settle it.",
         )
-
-
-def _far(ranking: Ranking) -> Iterator[Finding]:
-    models = ranking.costs.whole
-    for name in models.numeric_parameters:
-        factor = float(scale.reach(models, name, ranking.target[name]))
-        if factor > FAR * (1 - 1e-9):
-            yield Finding(
-                severity="warning",
-                cause=f"{name}={number_text(ranking.target[name])} is {rounded(factor)} times "
-                "beyond the measured range. A cost that has not begun there is in no model.",
-                remedy="Measure closer to the target before you rely on the figures.",
-            )

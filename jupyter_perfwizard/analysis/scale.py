@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jupyter_perfwizard.analysis.wording import rounded
 from jupyter_perfwizard.core import targets
 from jupyter_perfwizard.core.dataset import Dataset
 from jupyter_perfwizard.core.errors import PerfwizardError
+from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.formula_parser import parse
 from jupyter_perfwizard.core.modelset import ModelSet
+from jupyter_perfwizard.core.result import number_text
 
 DEFAULT_REACH = 16
+FAR = 64
 
 
 def doublings(values: Any) -> np.ndarray:
@@ -73,7 +77,7 @@ def measured_points(models: ModelSet, categories: Mapping[str, Any]) -> pd.DataF
 
 
 def nearest_point(measured: pd.DataFrame, target: Mapping[str, Any]) -> dict[str, Any]:
-    """The measured point next to a target. A value that was itself measured is kept if it can be."""
+    """The measured point next to a target. It keeps the target's measured values if it can."""
     distance = np.zeros(len(measured))
     for name, column in measured.items():
         apart = np.abs(doublings(column) - doublings(target[str(name)]))
@@ -101,7 +105,8 @@ def check_fraction(name: str, value: object, example: float) -> None:
 
 def records(points: pd.DataFrame) -> list[dict[str, Any]]:
     """A dict for each row, also of a table without columns."""
-    return [{str(k): v for k, v in row.items()} for row in points.to_dict("index").values()]
+    rows = points.reset_index(drop=True).to_dict("index").values()
+    return [{str(name): value for name, value in row.items()} for row in rows]
 
 
 def behind_parameters(points: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
@@ -111,3 +116,24 @@ def behind_parameters(points: pd.DataFrame, results: pd.DataFrame) -> pd.DataFra
     points = points.astype(dict.fromkeys(whole.index[whole.astype(bool)], "int64"))
     sides = [points.rename(columns=clashes), results]
     return pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+
+
+def far_findings(models: ModelSet, point: Mapping[str, Any]) -> list[Finding]:
+    """A warning for each parameter in which a point lies far from all runs."""
+    factors = {name: float(reach(models, name, point[name])) for name in models.numeric_parameters}
+    return [
+        Finding(
+            severity="warning",
+            cause=f"{name}={number_text(point[name])} is {rounded(factor)} times beyond the "
+            "measured range. A cost that has not begun there is in no model.",
+            remedy="Measure closer to it before you rely on the figures.",
+        )
+        for name, factor in factors.items()
+        if round(factor) >= FAR
+    ]
+
+
+def with_points(points: pd.DataFrame, frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """The frames one below another, each behind the parameters of its point."""
+    rows = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
+    return behind_parameters(points.iloc[rows], pd.concat(frames))

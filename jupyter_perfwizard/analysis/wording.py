@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pandas as pd
+
 from jupyter_perfwizard.core.callpath import join, split
 from jupyter_perfwizard.core.result import number_text, shorten
 
@@ -33,3 +35,19 @@ def short_path(callpath: str) -> str:
         return shorten(callpath, _WIDTH)
     tail = join(names[-2:])
     return "…->" + (tail if len(tail) <= _WIDTH else shorten(names[-1], _WIDTH))
+
+
+def with_intervals_as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each column that has a `_lower` and an `_upper` one as "12.1 (10.4 to 15)"."""
+    shown = frame.copy()
+    for name in [str(name) for name in frame if f"{name}_lower" in frame]:
+        text = percent if name == "efficiency" else rounded
+        triples = zip(
+            frame[name], shown.pop(f"{name}_lower"), shown.pop(f"{name}_upper"), strict=True
+        )
+        shown[name] = [
+            text(value)
+            + ("" if text(lower) == text(upper) else f" ({text(lower)} to {text(upper)})")
+            for value, lower, upper in triples
+        ]
+    return shown
