@@ -15,7 +15,6 @@ from typing import TypeVar
 from jupyter_perfwizard.core.callpath import ROOT, Frame
 from jupyter_perfwizard.io.profiles.profile import Profile
 
-
 Key = TypeVar("Key", bound=Hashable)
 
 

@@ -21,7 +21,7 @@ from jupyter_perfwizard.core.metrics import Combine, Metric
 from jupyter_perfwizard.io.profiles import cube_anchor
 from jupyter_perfwizard.io.profiles.cube_anchor import CubeMetric, Locations
 from jupyter_perfwizard.io.profiles.opening import checked, reading
-from jupyter_perfwizard.io.profiles.profile import Profile
+from jupyter_perfwizard.io.profiles.profile import DEVICE_SUFFIX, Profile
 from jupyter_perfwizard.io.profiles.wait_states import MPI_WAIT_STATES, OPENMP_WAIT_STATES
 
 DEFINITION_BYTES = 512 * 2**20
@@ -30,7 +30,7 @@ _REPORTS = ("trace.cubex", "scout.cubex", "summary.cubex", "profile.cubex")
 _EXTREMES: dict[str, Combine] = {"MINDOUBLE": "min", "MAXDOUBLE": "max"}
 _DATA, _COMPRESSED_DATA = b"CUBEX.DATA", b"ZCUBEX.DATA"
 _INDEX_HEADER_BYTES = 18
-_DEVICE, _SENSOR = "_device", "_sensor"
+_SENSOR_SUFFIX = "_sensor"
 
 
 def recognizes(path: Path) -> bool:
@@ -128,7 +128,7 @@ def _stored_metrics(
     }
     if wanted:
         names = [
-            name if name in plain else name.removesuffix(_DEVICE).removesuffix(_SENSOR)
+            name if name in plain else name.removesuffix(DEVICE_SUFFIX).removesuffix(_SENSOR_SUFFIX)
             for name in wanted
         ]
         for name in names:
@@ -248,7 +248,7 @@ def _add_values(
         metric, paths[row], on_cpu[needed], where.ranks[cpu][column], where.threads[cpu][column]
     )
     # As further threads, GPU streams and sensors would water down the mean of the real ones.
-    for suffix, columns in ((_DEVICE, where.devices), (_SENSOR, where.sensors)):
+    for suffix, columns in ((DEVICE_SUFFIX, where.devices), (_SENSOR_SUFFIX, where.sensors)):
         if metric.additive and table[:, columns].any():
             per_process = table[:, columns].sum(axis=1) / profile.metadata["processes"]
             profile.add(replace(metric, name=metric.name + suffix, parent=None), paths, per_process)

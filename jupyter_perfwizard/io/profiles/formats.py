@@ -9,8 +9,26 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from jupyter_perfwizard.io.profiles import cube
+from jupyter_perfwizard.io.profiles import (
+    caliper,
+    caliper_json,
+    callgrind,
+    cube,
+    folded,
+    hpctoolkit,
+    otf2,
+    pstats,
+    tau,
+)
 
 PROFILE_FORMATS: dict[str, ModuleType] = {
     "cube": cube,
+    "caliper": caliper,
+    "caliper-json": caliper_json,
+    "tau": tau,
+    "hpctoolkit": hpctoolkit,
+    "otf2": otf2,
+    "callgrind": callgrind,
+    "pstats": pstats,
+    "folded": folded,
 }

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import struct
 import tarfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import TextIO
 
 from jupyter_perfwizard.core import limits
@@ -67,11 +65,9 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         ) from error
 
 
-def optional_library(module: str, distribution: str, purpose: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise PerfwizardError(
-            f"{purpose} needs a library that is not installed. Run `pip install {distribution}`, "
-            f'or `pip install ".[{module}]"` in a clone of jupyter-perfwizard.'
-        ) from error
+def whole_lines(stream: TextIO) -> Iterator[str]:
+    """The lines of a format whose writers end every one, so that a cut number is noticed."""
+    for line in stream:
+        if not line.endswith("\n"):
+            raise ValueError("it ends in the middle of a line")
+        yield line

@@ -22,6 +22,8 @@ from jupyter_perfwizard.core.processes import PLACE, WHOLE
 
 TIME = Metric("time", "s", "inclusive")
 VISITS = Metric("visits", "1", "exclusive")
+OUTSIDE = "(outside regions)"
+DEVICE_SUFFIX = "_device"
 _RESERVED = ("repetition", "run")
 _LARGEST_RANK = 2**31 - 1
 
@@ -85,11 +87,24 @@ class Profile:
             self._metrics.setdefault(metric.name, metric)
             self._blocks.setdefault(metric.name, []).append([part.ravel() for part in block])
 
+    def add_rows(self, metric: Metric, rows: Sequence[tuple[int, int, int, float]]) -> None:
+        """Each row is a call path, a rank, a thread and a value."""
+        if rows:
+            paths, ranks, threads, values = zip(*rows, strict=True)
+            self.add(metric, paths, values, ranks, threads)
+
     def count_places(self, processes_key: str = "processes") -> None:
         """Put the numbers of processes and threads into the metadata, unless the file did."""
         ranks, counts = np.unique([rank for rank, _ in self.places], return_counts=True)
         self.metadata.setdefault(processes_key, max(len(ranks), 1))
         self.metadata.setdefault("threads", int(counts.max(initial=1)))
+        if counts.max(initial=1) > 1:
+            self.note(
+                "info",
+                "Values are means over all threads, so what one thread does alone is divided by "
+                "their number.",
+                'For the time on the clock, use aggregate("max").',
+            )
 
     def finish(self, summed_up: Iterable[str] = ()) -> Experiment:
         """The metrics in `summed_up` become inclusive, if they were given as exclusive."""
