@@ -1,0 +1,116 @@
+"""Says ranks, threads and binding in the words of the launcher that this machine has."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from .folder import RefusalError
+
+# The name of each binding for srun and for OMP_PLACES. Open MPI and MPICH take it as it is.
+BINDINGS = {
+    "none": ("none", None),
+    "hwthread": ("threads", "threads"),
+    "core": ("cores", "cores"),
+    "socket": ("sockets", "sockets"),
+    "numa": ("ldoms", "numa_domains"),
+}
+# Debian installs both MPIs. Under the other's launcher, a program runs as copies of one rank.
+_BY_LIBRARY = {"libmpich.so": "mpirun.mpich", "libmpi.so.40": "mpirun.openmpi"}
+
+
+def output_of(*command: str) -> str:
+    """What a command prints, or nothing if it is missing or fails."""
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return "" if done.returncode else done.stdout.decode(errors="replace")
+
+
+def find_launcher(executable: str) -> str:
+    """mpirun where there is one, since srun may not be set up to connect the ranks."""
+    found = next(filter(None, map(shutil.which, ("mpirun", "mpiexec", "srun"))), None)
+    if not found:
+        raise RefusalError(
+            "Ranks need mpirun, mpiexec or srun, and none is on PATH. Load your MPI module, or "
+            "name a launcher."
+        )
+    siblings = {library: Path(found).with_name(name) for library, name in _BY_LIBRARY.items()}
+    if all(path.exists() for path in siblings.values()):
+        libraries = output_of("ldd", shutil.which(executable) or executable)
+        return next((str(path) for name, path in siblings.items() if name in libraries), found)
+    return found
+
+
+def launch_words(given: list[str], run: dict[str, Any]) -> list[str]:
+    """What goes before the program. `given` is the user's launcher, or empty."""
+    if not run.get("ranks"):
+        return []
+    if any("{ranks}" in word for word in given):
+        return [word.replace("{ranks}", str(run["ranks"])) for word in given]
+    words = given or [find_launcher(run["executable"])]
+    if not shutil.which(words[0]):
+        raise RefusalError(f'The launcher "{words[0]}" is not on PATH. Load its module.')
+    shape = (run["ranks"], run.get("threads", 1), run.get("ranks_per_node"), run.get("bind"))
+    if Path(words[0]).name == "srun":
+        return words + _srun(*shape)
+    version = output_of(words[0], "--version")
+    if "Open MPI" in version or "OpenRTE" in version:
+        chooses_binding = any("bind-to" in word or "map-by" in word for word in given)
+        return words + _open_mpi(*shape, chooses_binding)
+    if "HYDRA" in version or "Intel" in version:
+        return words + _hydra(*shape)
+    if run.get("ranks_per_node") or run.get("bind"):
+        raise RefusalError(
+            f"The options of {words[0]} for ranks per node and binding are not known. Write them "
+            'into the launcher, as in "aprun -n {ranks} -N 4".'
+        )
+    return [*words, "-n", str(run["ranks"])]
+
+
+def _srun(ranks: int, threads: int, per_node: int | None, bind: str | None) -> list[str]:
+    words = [f"--ntasks={ranks}", f"--cpus-per-task={threads}", "--kill-on-bad-exit=1"]
+    if per_node:
+        words += [f"--nodes={-(-ranks // per_node)}", f"--ntasks-per-node={min(per_node, ranks)}"]
+    return words + ([f"--cpu-bind={BINDINGS[bind][0]}"] if bind else [])
+
+
+def _open_mpi(
+    ranks: int, threads: int, per_node: int | None, bind: str | None, chooses_binding: bool
+) -> list[str]:
+    words = ["-n", str(ranks), "--oversubscribe"]
+    if os.geteuid() == 0:  # As in containers.
+        words.append("--allow-run-as-root")
+    width = f":PE={threads}" if threads > 1 and bind in ("core", "hwthread") else ""
+    if per_node or width:
+        words += ["--map-by", (f"ppr:{per_node}:node" if per_node else "slot") + width]
+    if bind and bind != "none":
+        return [*words, "--bind-to", f"{bind}:overload-allowed"]
+    # Left alone, Open MPI puts all threads of a rank on one core.
+    unbound = bind or (threads > 1 and not chooses_binding)
+    return words + (["--bind-to", "none"] if unbound else [])
+
+
+def _hydra(ranks: int, threads: int, per_node: int | None, bind: str | None) -> list[str]:
+    words = ["-n", str(ranks)] + (["-ppn", str(per_node)] if per_node else [])
+    width = f":{threads}" if threads > 1 and bind in ("core", "hwthread") else ""
+    return words + (["-bind-to", f"{bind}{width}"] if bind else [])
+
+
+def thread_variables(run: dict[str, Any]) -> dict[str, str]:
+    if "threads" not in run:
+        return {}
+    variables = {"OMP_NUM_THREADS": str(run["threads"])}
+    # Where these are set, their libraries ignore OMP_NUM_THREADS.
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        if name in os.environ:
+            variables[name] = str(run["threads"])
+    if run.get("bind"):
+        places = BINDINGS[run["bind"]][1]
+        variables["OMP_PROC_BIND"] = "close" if places else "false"
+        variables.update({"OMP_PLACES": places} if places else {})
+    return variables
