@@ -1,77 +1,101 @@
-"""The library that is preloaded into the measured program, and the environment that it needs."""
+"""The one library behind the mpi, openmp and trace collectors and the marks of perfwizard.h."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
+from jupyter_perfwizard.collectors.base import Attachment, Context
 from jupyter_perfwizard.collectors.compiling import build
-from jupyter_perfwizard.core.errors import RunError
+from jupyter_perfwizard.collectors.linking import dynamic_symbols, shared_libraries
+from jupyter_perfwizard.core.errors import RunError, listing
 
 SOURCES = Path(__file__).with_name("native")
 INCLUDE = Path(__file__).with_name("include")
 FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fvisibility=hidden")
-_LINKING = (
-    "-shared",
-    "-ftls-model=initial-exec",
-    "-fasynchronous-unwind-tables",
-    "-pthread",
-    "-ldl",
-)
+_LINKING = ("-shared", "-ftls-model=initial-exec", "-pthread", "-ldl")
 _OPENMP_PLACES = ("lib/*-linux-gnu", "lib64", "lib", "lib/llvm-*/lib")
+_OPENMP_WITH_TOOLS = ("libomp.so.5", "libomp.so", "libiomp5.so")
+_MPI_FLAVOURS = {r"libmpi\.so\.[234]0": "openmpi", r"libmpich\.so": "mpich"}
 
 
-def mpi_library(launcher: str | None = None) -> Path:
-    """For all collectors. It is built with $MPICC, else with the mpicc that goes with `launcher`."""
+def recorder(context: Context, *, mpi: bool) -> Attachment:
+    """Preloads the library, with its MPI part if `mpi`, for all the chosen collectors."""
+    linked = shared_libraries(context.program[0])
+    libraries = [mpi_library(_mpi_compiler(context, linked)) if mpi else serial_library()]
+    if "openmp" in context.chosen and linked.keys().isdisjoint(_OPENMP_WITH_TOOLS):
+        libraries += _openmp_runtime(context.program[0], linked)
+    paths = tuple(map(str, libraries))
+    for path in paths:
+        if re.search(r"[ :]", path):
+            raise RunError(
+                f'The loader cannot preload "{path}", since it has a space or colon. Set '
+                "XDG_CACHE_HOME to a folder without them."
+            )
+    return Attachment(
+        output="recorder",
+        env={"PERFWIZARD_RECORD": ",".join(context.chosen), "PERFWIZARD_RECORD_INTO": "{output}"},
+        prepend={"LD_PRELOAD": ":".join(paths)},
+        needs=paths,
+    )
+
+
+def mpi_library(compiler: str) -> Path:
     remedy = "Load your MPI's module, or set the environment variable MPICC to its C compiler."
-    compiler = os.environ.get("MPICC") or _compiler_beside(launcher)
     sources = sorted(SOURCES.glob("*.[ch]"))
     return build("libperfwizard-mpi.so", compiler, sources, (*FLAGS, *_LINKING), remedy)
 
 
 def serial_library() -> Path:
-    """For programs without MPI."""
     remedy = "Install a C compiler, or name one in the environment variable CC."
     sources = [s for s in sorted(SOURCES.glob("*.[ch]")) if not s.name.startswith("mpi_")]
     compiler = os.environ.get("CC") or "cc"
     return build("libperfwizard.so", compiler, sources, (*FLAGS, *_LINKING), remedy)
 
 
-def _compiler_beside(launcher: str | None) -> str:
-    """Such as /usr/bin/mpicc.mpich for mpiexec.mpich."""
-    path = Path(shutil.which(launcher or "") or "mpiexec")
-    sibling = path.with_name(re.sub(r"^(mpiexec|mpirun)(\.hydra$)?", "mpicc", path.name))
-    return str(sibling) if sibling != path and shutil.which(sibling) else "mpicc"
+def _mpi_compiler(context: Context, linked: dict[str, Path]) -> str:
+    """The one that belongs to the program's MPI library, else to the launcher."""
+    candidates: list[str | Path] = []
+    for name, path in linked.items():
+        if re.match(r"libmpi(ch)?\.so", name):
+            candidates.append(path.resolve().parents[1] / "bin" / "mpicc")
+            candidates += [f"mpicc.{v}" for k, v in _MPI_FLAVOURS.items() if re.match(k, name)]
+    for launcher in filter(None, map(shutil.which, context.launcher[:1])):
+        name, renamed = re.subn(r"^mpi(exec|run)(\.hydra$)?", "mpicc", Path(launcher).name)
+        candidates += [Path(launcher).with_name(name)] if renamed else []
+    return os.environ.get("MPICC") or next(filter(None, map(shutil.which, candidates)), "mpicc")
 
 
-def openmp_runtime() -> Path | None:
-    """LLVM's runtime, which also runs GCC's programs. GCC's own has no tool interface."""
+def _openmp_runtime(program: str, linked: dict[str, Path]) -> list[Path]:
+    """GCC's runtime has no tool interface, but LLVM's can stand in for it."""
+    runtime = _find_llvm_runtime()
+    if runtime is None:
+        if not any(name.startswith("libgomp") for name in linked):
+            return []
+        raise RunError(
+            f"{program} uses GCC's OpenMP runtime, which cannot be observed. Install LLVM's "
+            "(libomp-dev, libomp-devel or llvm-openmp), or set PERFWIZARD_LIBOMP to a libomp.so."
+        )
+    lacking = dynamic_symbols(program, defined=False) - dynamic_symbols(runtime, defined=True)
+    lacking = {name for name in lacking if name.startswith(("GOMP_", "omp_"))}
+    if lacking:  # Half of the program on each runtime would compute wrong results.
+        raise RunError(
+            f"{program} calls {listing(sorted(lacking), 3)}, which {runtime} lacks. Build it with "
+            "clang, or set PERFWIZARD_LIBOMP to a newer libomp.so."
+        )
+    return [runtime]
+
+
+def _find_llvm_runtime() -> Path | None:
     named = os.environ.get("PERFWIZARD_LIBOMP")
     if named and not Path(named).is_file():
         raise RunError(f"PERFWIZARD_LIBOMP is {named}, which is no file. Name LLVM's libomp.so.")
-    if named or named == "":
-        return Path(named).resolve() if named else None
-    searched = [Path(p) for p in os.environ.get("LD_LIBRARY_PATH", "").split(":") if p]
+    if named:
+        return Path(named).resolve()
+    folders = [Path(p) for p in os.environ.get("LD_LIBRARY_PATH", "").split(":") if p]
     for prefix in filter(None, (os.environ.get("CONDA_PREFIX"), "/usr")):
-        searched += [found for place in _OPENMP_PLACES for found in Path(prefix).glob(place)]
-    names = ("libomp.so.5", "libomp.so", "libiomp5.so")
-    return next((f / name for f in searched for name in names if (f / name).is_file()), None)
-
-
-def environment(libraries: Iterable[Path], collectors: Iterable[str], into: Path) -> dict[str, str]:
-    """The variables with which a program writes what `collectors` record to the folder `into`."""
-    preloaded = [str(library) for library in libraries]
-    for path in preloaded:
-        if re.search(r"[ :]", path):
-            raise RunError(
-                f'The loader cannot preload "{path}", since it has a space or colon. Set '
-                "XDG_CACHE_HOME to a folder without them."
-            )
-    return {
-        "LD_PRELOAD": ":".join(filter(None, [*preloaded, os.environ.get("LD_PRELOAD")])),
-        "PERFWIZARD_RECORD": ",".join(collectors),
-        "PERFWIZARD_RECORD_INTO": str(into.resolve()),
-    }
+        folders += [found for place in _OPENMP_PLACES for found in Path(prefix).glob(place)]
+    paths = (folder / name for folder in folders for name in _OPENMP_WITH_TOOLS)
+    return next((path.absolute() for path in paths if path.is_file()), None)

@@ -162,6 +162,7 @@ __attribute__((constructor)) static void start_process(void) {
     const char *folder = getenv("PERFWIZARD_RECORD_INTO"), *names = getenv("PERFWIZARD_RECORD");
     if (!folder || !names) return;
     process.folder = strdup(folder);
+    process.collector_names = strdup(names);
     process.collectors = (strstr(names, "mpi") ? MPI : 0) | (strstr(names, "openmp") ? OPENMP : 0) |
                          (strstr(names, "trace") ? TRACE : 0) |
                          (strstr(names, "sample") ? SAMPLE : 0);

@@ -79,6 +79,7 @@ extern MPI_Comm own_world;
 void *real_function(const char *name);
 void lock_session(void);
 void unlock_session(void);
+void close_session(void);
 
 /* mpi_clocks.c */
 

@@ -84,7 +84,7 @@ static bool all_present(void) {
 }
 
 /* Ranks that finish early are idle until the last one does, which the barrier measures. */
-static void close_session(void) {
+void close_session(void) {
     Call call;
     begin_call(&call, "MPI_Finalize", SYNCHRONIZE, CALLER);
     int result = REAL(Barrier)(own_world);

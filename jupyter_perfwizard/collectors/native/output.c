@@ -113,6 +113,9 @@ static void write_measurement(FILE *file) {
             1e9 * process.first_offset, 1e9 * process.last_offset, 1e9 * process.clock_error,
             process.unmatched_ends, process.nested_teams,
             node_count >= MAX_NODES / 2 ? "true" : "false");
+    fputs("\"collectors\": ", file);
+    write_text(file, process.collector_names);
+    fputs(",\n", file);
     write_resources(file);
     finish_trace(file);
     write_rows(file);

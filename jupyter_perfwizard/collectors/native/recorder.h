@@ -93,7 +93,7 @@ typedef struct Thread {
 typedef enum { MPI = 1, OPENMP = 2, TRACE = 4, SAMPLE = 8 } Collector;
 
 typedef struct {
-    const char *folder;
+    const char *folder, *collector_names;
     int collectors, switched_off;
     bool measuring, written;
     int pid, rank, size, threads;

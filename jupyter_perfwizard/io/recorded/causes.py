@@ -47,7 +47,10 @@ class Computations:
             self._regions[place].add(sites[region].path)
 
     def blame(self, waiting: Place, late: Place, call: Site, seconds: float) -> list[Blame]:
-        """Shares that add up to 1, or none. If the way to `call` explains little, all ways count."""
+        """
+        Shares of a wait. If the way to `call` explains little of it, all ways count; if they
+        explain little too, the shares add up to less than 1.
+        """
         stretches = self._stretches[late]
         excess = {s: self._excess(s, waiting, late) for s in stretches if s[1] == call}
         if sum(excess.values()) < _ENOUGH_EXPLAINED * seconds:
@@ -55,6 +58,8 @@ class Computations:
         floor = _SMALLEST_SHARE * sum(excess.values())
         excess = {stretch: more for stretch, more in excess.items() if more > floor}
         total = sum(excess.values())
+        if total < _ENOUGH_EXPLAINED * seconds:
+            total = seconds
         return [
             Blame(*stretch, more / total, stretch[0].path not in self._regions[waiting])
             for stretch, more in excess.items()

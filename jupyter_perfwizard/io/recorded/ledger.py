@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 from jupyter_perfwizard.core import categories as c
 from jupyter_perfwizard.io.recorded.callpaths import Site
-from jupyter_perfwizard.io.recorded.causes import Computations
+from jupyter_perfwizard.io.recorded.causes import Blame, Computations, Place
 from jupyter_perfwizard.io.recorded.files import NANOSECOND, OWN_THREADS, Process
 
 # What is left of a call when the waiting for partners is taken out.
 _REST = {"transfer": c.COMMUNICATION, "synchronize": c.SYNCHRONIZATION, "opaque": c.UNSPLIT}
+_NEGLIGIBLE = 1e-3
 _FIRST_THREAD = -2  # A late partner is a rank from 0 upwards, or a thread from here downwards.
 
 
@@ -20,6 +21,7 @@ class Ledger:
     """
     `seconds` is by rank, thread, site and category. `causes` is by the site that waits, the
     category, the blamed region, the call that it leads up to, and the late rank and thread.
+    `passed_on` is the waiting that the late partner's own computation does not explain.
     """
 
     seconds: dict[tuple[int, int, Site, str], float] = field(
@@ -28,6 +30,7 @@ class Ledger:
     causes: dict[tuple[Site, str, Site, Site, int, int], float] = field(
         default_factory=lambda: defaultdict(float)
     )
+    passed_on: dict[tuple[Site, str], float] = field(default_factory=lambda: defaultdict(float))
 
 
 def make_ledger(processes: list[Process], sites: dict[int, dict[int, Site]]) -> Ledger:
@@ -42,6 +45,7 @@ def make_ledger(processes: list[Process], sites: dict[int, dict[int, Site]]) -> 
         _book_idle_threads(own, process, sites[process.rank], ledger)
         _book_remainder(own, process, sites[process.rank][0])
         ledger.seconds.update({(process.rank, *key): max(value, 0.0) for key, value in own.items()})
+    _trace_back(ledger)
     return ledger
 
 
@@ -70,11 +74,7 @@ def _book_waits(
             late = (partner, 0) if partner >= 0 else (process.rank, _FIRST_THREAD - partner)
             call = sites[late[0]][cause]
             blames = computations.blame((process.rank, thread), late, call, imbalance + idle)
-            for blame in blames:
-                kind = c.IDLE if blame.serial else c.IMBALANCE
-                for category, seconds in ((kind, imbalance), (c.IDLE, idle)):
-                    key = (site, category, blame.region, blame.before, *late)
-                    ledger.causes[key] += threads * seconds * blame.share
+            _book_causes(ledger, site, late, blames, threads * imbalance, threads * idle)
             serial = imbalance * sum(blame.share for blame in blames if blame.serial)
             imbalance, idle = imbalance - serial, idle + serial
         rest = _REST.get(process.nodes[node].kind, c.COMPUTATION)
@@ -82,6 +82,33 @@ def _book_waits(
             if seconds:
                 book[thread, site, category] += seconds
                 book[thread, site, rest] -= seconds
+
+
+def _book_causes(
+    ledger: Ledger, site: Site, late: Place, blames: list[Blame], imbalance: float, idle: float
+) -> None:
+    for blame in blames:
+        for category, seconds in (
+            (c.IDLE if blame.serial else c.IMBALANCE, imbalance),
+            (c.IDLE, idle),
+        ):
+            ledger.causes[site, category, blame.region, blame.before, *late] += (
+                seconds * blame.share
+            )
+    for category, seconds in ((c.IMBALANCE, imbalance), (c.IDLE, idle)):
+        ledger.passed_on[site, category] += seconds * (1 - sum(blame.share for blame in blames))
+
+
+def _trace_back(ledger: Ledger) -> None:
+    """A partner that computed no longer was late because it waited itself, for the known causes."""
+    known: dict[tuple[Site, Site, int, int], float] = defaultdict(float)
+    for (_, _, region, before, rank, thread), seconds in ledger.causes.items():
+        known[region, before, rank, thread] += seconds
+    total = sum(known.values())
+    for (site, category), seconds in ledger.passed_on.items():
+        if total and seconds > _NEGLIGIBLE * total:
+            for cause, weight in known.items():
+                ledger.causes[site, category, *cause] += seconds * weight / total
 
 
 def _book_idle_threads(

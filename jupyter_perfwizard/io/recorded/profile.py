@@ -57,7 +57,8 @@ def read_profile(folder: Path, processes: list[Process]) -> Experiment:
         values["thread"] = locations["thread"] = WHOLE
     values = values.groupby(["path", "metric", "rank", "thread"], as_index=False).sum()
     tables = side_tables(processes, sites, ledger, tree.texts)
-    exp = single_run(tree, _METRICS, values, locations=locations, tables=tables)
+    metadata = {"world_size": len(processes)} if processes[0].uses_mpi else {}
+    exp = single_run(tree, _METRICS, values, metadata, locations=locations, tables=tables)
     return exp.with_findings(*_findings(processes))
 
 

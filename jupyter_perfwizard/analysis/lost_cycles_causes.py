@@ -1,0 +1,90 @@
+"""Puts into words which computation the others wait for."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pandas as pd
+
+from jupyter_perfwizard.core import categories as c
+from jupyter_perfwizard.core.callpath import split
+from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.findings import Finding
+from jupyter_perfwizard.core.mpi_calls import mpi_function
+from jupyter_perfwizard.core.targets import point_text
+
+UNMARKED = "the code before "
+_NOTABLE_SHARE = 0.02
+_MOST_FINDINGS = 3
+
+
+def short_name(callpath: str) -> str:
+    """The innermost frame that is the program's own, rather than a call of MPI or OpenMP."""
+    frames = split(callpath)
+    runtime = [bool(mpi_function(f)) or f.lstrip("!$").startswith("omp ") for f in frames]
+    own = [frame for frame, foreign in zip(frames[1:], runtime[1:], strict=True) if not foreign]
+    return (own or frames)[-1]
+
+
+def causes(lost: Experiment, runs: pd.Index) -> pd.DataFrame:
+    """For these runs together: each computation that is waited for, worst first."""
+    table = lost.tables.get("waiting_causes", pd.DataFrame({"run": []}))
+    table = table[table["run"].isin(runs)]
+    total = lost.values.loc[lost.values["run"].isin(runs), "value"].sum()
+    columns = ["computation", "category", "share", "waited_in", "late", "source"]
+    if table.empty:
+        return pd.DataFrame(columns=columns)
+    texts = ["callpath", "before", "file"]
+    table = table.reindex(columns=table.columns.union([*texts, "line", "late_rank"]))
+    table = table.fillna(dict.fromkeys(texts, ""))
+    # Outside any marked region, only the call that ends a computation tells which it is.
+    unmarked = (table["before"] != "") & ~table["cause"].str.contains("->", regex=False)
+    before = table["before"].map(lambda path: "->".join(split(path)[-2:]))
+    table["computation"] = table["cause"].mask(unmarked, UNMARKED + before)
+    rows = [
+        (*key, part["seconds"].sum() / total, _mostly(part, "callpath"), _late(part), _source(part))
+        for key, part in table.groupby(["computation", "category"])
+    ]
+    return pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False)
+
+
+def _mostly(part: pd.DataFrame, column: str) -> str:
+    return str(part.groupby(column)["seconds"].sum().idxmax())
+
+
+def _late(part: pd.DataFrame) -> str:
+    """The rank or thread that is late for most of the waiting, if one is."""
+    if part["late_rank"].isna().any():
+        return ""
+    by_place = part.groupby(["late_rank", "late_thread"])["seconds"].sum()
+    if by_place.max() < 0.6 * by_place.sum():
+        return "varies"
+    rank, thread = by_place.idxmax()  # type: ignore[misc]
+    return f"rank {rank}" + (f", thread {thread}" if thread else "")
+
+
+def _source(part: pd.DataFrame) -> str:
+    top = part.loc[part["seconds"].idxmax()]
+    return f"{Path(str(top['file'])).name}:{top['line']}" if top["file"] else ""
+
+
+def cause_sentence(cause: pd.Series) -> str:
+    """For a row of `causes`."""
+    subject = cause["computation"] + (f" ({cause['source']})" if cause["source"] else "")
+    fault = "is uneven" if cause["category"] == c.IMBALANCE else "leaves others without work"
+    shows = cause["waited_in"] not in ("", cause["computation"])
+    where = f", spent in {cause['waited_in']}" if shows else ""
+    return f"{subject} {fault}: that costs {cause['share']:.0%} of the cycles{where}."
+
+
+def cause_findings(lost: Experiment) -> list[Finding]:
+    """For the largest point that was measured."""
+    order = lost.runs[lost.parameters].assign(_=lost.tables["efficiencies"]["processors"])
+    last = order.sort_values(["_", *lost.numeric_parameters]).iloc[-1]
+    found = causes(lost, order.index[(order == last).all(axis=1)])
+    at = f"At {point_text(last[lost.parameters].to_dict())}, " if lost.parameters else "Here "
+    remedies = {c.IMBALANCE: "Spread its work more evenly.", c.IDLE: "Parallelize or shorten it."}
+    return [
+        Finding(severity="info", cause=at + cause_sentence(row), remedy=remedies[row["category"]])
+        for _, row in found[found["share"] >= _NOTABLE_SHARE].head(_MOST_FINDINGS).iterrows()
+    ]

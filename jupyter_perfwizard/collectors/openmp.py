@@ -1,0 +1,10 @@
+"""The `openmp` collector: serial sections, barriers and locks, through OMPT."""
+
+from __future__ import annotations
+
+from jupyter_perfwizard.collectors.base import Attachment, Context
+from jupyter_perfwizard.collectors.preloading import recorder
+
+
+def attach(context: Context) -> Attachment:
+    return recorder(context, mpi="mpi" in context.chosen)
