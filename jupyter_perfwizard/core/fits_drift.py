@@ -114,8 +114,8 @@ class Design:
         return DRIFTS[drift].scatter * np.exp(np.log(faded).mean(axis=1))
 
     def _wander(self, drift: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        a, b = _stretch(a), _stretch(b)
         kind = DRIFTS[drift]
+        a, b = _stretch(a), _stretch(b)
         along = (_variogram(kind, a) + _variogram(kind, b) - _variogram(kind, a - b)) / 2
         return ((1 + INTERACTION * along).prod(axis=-1) - 1) / INTERACTION
 

@@ -28,6 +28,7 @@ class Batch:
     prior: priors.Prior
     design: Design
     samples: Samples
+    drifting: bool = True
 
     @property
     def axes(self) -> list[int]:
@@ -41,7 +42,11 @@ class Batch:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.design, self.samples, self.space.plain, self.prior.count)
+        plain = self.space.plain or not self.drifting
+        return Evidence(self.design, self.samples, plain, self.prior.count)
+
+    def take(self, rows: np.ndarray | slice) -> Batch:
+        return replace(self, samples=self.samples[rows])
 
     @property
     def table(self) -> np.ndarray:
@@ -55,6 +60,13 @@ class Batch:
             # Below 1 a logarithm is negative, and no longer counts levels.
             cost[factors[_HAS_LOG]] += IMPOSSIBLE * (self.design.x[:, axis].min() < 1)
         return cost + IMPOSSIBLE * ~np.isfinite(self.table[:, :-1]).all(axis=1)
+
+    @cached_property
+    def processor_power(self) -> np.ndarray:
+        """The power of the number of processors in each factor."""
+        power = np.zeros(len(self.table))
+        power[self.space.bank[list(self.space.processors)]] = [shape.power for shape in SHAPES]
+        return power
 
     @cached_property
     def factor_grows(self) -> np.ndarray:

@@ -21,7 +21,9 @@ TEMPER = 0.8
 STRAYING = 2.5
 FAITHFUL = 0.3
 RIDGE = 0.4
-DOUBT = 0.04
+DOUBT_IF_EXACT = 0.01
+DOUBT = 0.05
+DOUBT_IF_DRIFTING = 0.12
 DOUBT_PER_DRIFT = 0.5
 
 
@@ -94,7 +96,7 @@ class Evidence:
 
     def doubt(self, drift: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The error per doubling outside the data, for the chance that no form holds there."""
-        exact = np.where(variance < (10 * EXACT) ** 2, 0.25, 1.0)
+        lawful = np.where(variance < (10 * EXACT) ** 2, DOUBT_IF_EXACT, DOUBT)
         fewest = self.design.counts[self.design.counts > 1].min(initial=5)
-        spread = DOUBT * exact + DOUBT_PER_DRIFT * np.sqrt(variance) * (drift > 0)
-        return spread + DOUBT * max(5 - fewest, 0)
+        drifting = np.sqrt(DOUBT_IF_DRIFTING**2 + DOUBT_PER_DRIFT**2 * variance)
+        return np.where(drift > 0, drifting, lawful) + DOUBT * max(5 - fewest, 0)

@@ -68,7 +68,7 @@ def fit(
         for series, points, samples in data.groups(kinds):
             whole = Batch(*plans[kinds[series[0]]], Design(x[points]), samples)
             for rows in whole.chunks():
-                found = fit_segments(replace(whole, samples=samples[rows]))
+                found = fit_segments(whole.take(rows))
                 pieces += [replace(piece, series=series[rows][piece.series]) for piece in found]
                 done += len(series[rows])
                 report(done, len(kinds))

@@ -84,6 +84,8 @@ def gather(exp: Experiment, options: Mapping[str, Any]) -> Measurements:
         }
     )
     cells = cells.assign(**_pool(values[~slow], cell[~slow]))
+    signed = np.array([m.signed for m in exp.metric_info])[index["metric"]]
+    cells.loc[signed[cells["series"]], ["low", "high"]] = -np.inf, np.inf
     index = index[["variant", "path", "metric"]]
     return Measurements(variants, index, points, cells, outliers)
 

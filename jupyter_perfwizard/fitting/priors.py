@@ -20,6 +20,8 @@ STEEPEST_POWER = 4.0
 HINT = -1.5
 POWER_LAW = 3.5
 EXPONENTIAL = 4.0
+EXPONENTIAL_IN_PROCESSORS = 14.0
+RUNAWAY = 5.0  # Per power of the processors above 2, for an overhead in strong scaling.
 OTHER_LINK = 3.0  # A form for rates on a cost, or the other way round.
 # A coefficient whose sign is not that of the series.
 NEGATIVE_CONSTANT = 3.3

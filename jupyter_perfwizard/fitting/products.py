@@ -38,6 +38,8 @@ class Sums:
         self.regression = batch.regression(link, terms, negative)
         self.cost = (priors.TERM + priors.FACTOR * (factors - 1)) * (factors > 0)
         self.cost += batch.factor_cost[terms].sum(axis=2)
+        power = batch.processor_power[terms].sum(axis=2)
+        self.falls, self.runaway = power < 0, priors.RUNAWAY * np.maximum(power - 2, 0)
         self.parts: list[Part] = []
 
     def add(self, subsets: np.ndarray, extra: np.ndarray | float = 0.0) -> None:
@@ -48,6 +50,9 @@ class Sums:
         varying = sum(member > 0 for member in members)
         cost = self.base + extra + sum(self.cost[rows, member] for member in members)
         cost += priors.SECOND_TERM * np.maximum(varying - 1, 0) + priors.NO_TREND * (varying == 0)
+        if len(members) > 1:
+            falls = np.any([self.falls[rows, member] for member in members], axis=0)
+            cost += falls * sum(self.runaway[rows, member] for member in members)
         self.parts.append((subsets, *self.regression.score(subsets, cost)))
 
     def best(self, parts: list[Part], count: int) -> np.ndarray:

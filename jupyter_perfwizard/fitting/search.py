@@ -2,23 +2,58 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.special import fdtrc
 
 from jupyter_perfwizard.core.fits_block import Forms
 from jupyter_perfwizard.core.fits_forms import EXPONENTIAL, NONLINEAR, RECIPROCAL, SUM, UNIT
 from jupyter_perfwizard.fitting import priors
 from jupyter_perfwizard.fitting.batch import Batch
+from jupyter_perfwizard.fitting.evidence import EXACT, TYPICAL_DRIFT
 from jupyter_perfwizard.fitting.nonlinear import nonlinear_pool
 from jupyter_perfwizard.fitting.products import product_pool
 from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool
 from jupyter_perfwizard.fitting.selection import select
 from jupyter_perfwizard.fitting.space import Listed
 
+CONFIRMED = 0.02  # The level of the test of lack of fit.
 LAST_RESORT = 1e5  # The cost of the constant, for series that none of a user's forms can fit.
 
 
 def search(batch: Batch) -> tuple[Forms, np.ndarray]:
-    """The kept forms of each series, and the log of its evidence."""
+    """
+    The kept forms of each series, and the log of its evidence.
+
+    Drift triples the work, so it is tried only where repetitions do not confirm a law.
+    """
+    if batch.space.plain or not batch.samples.freedom.any():
+        return _search(batch)
+    forms, evidence = _search(replace(batch, drifting=False))
+    unsure = np.flatnonzero(~_confirmed(batch, forms[:, 0]))
+    if len(unsure):
+        again, evidence[unsure] = _search(batch.take(unsure))
+        for name, array in again.items():
+            getattr(forms, name)[unsure] = array
+    return forms, evidence
+
+
+def _confirmed(batch: Batch, leading: Forms) -> np.ndarray:
+    """Whether the leading forms pass a test of lack of fit that they could well have failed."""
+    samples, vocabulary = batch.samples, batch.space.vocabulary
+    spare = len(batch.design) - np.count_nonzero(leading.coefficients, axis=1)
+    with np.errstate(all="ignore"):
+        fitted, _ = vocabulary.evaluate(
+            leading.link, leading.terms, leading.coefficients, batch.design.x
+        )
+        squares = (((fitted - samples.mean) / samples.scale) ** 2).sum(axis=1)
+        ratio = squares / spare / (samples.noise_of_mean + EXACT**2)
+    testable = (spare >= 2) & (samples.freedom >= 5) & (samples.noise_of_mean < TYPICAL_DRIFT**2)
+    return testable & (fdtrc(spare, samples.freedom, ratio) > CONFIRMED)
+
+
+def _search(batch: Batch) -> tuple[Forms, np.ndarray]:
     space = batch.space
     with np.errstate(all="ignore"):
         pools = [_listed_pool(batch, form) for form in space.listed]

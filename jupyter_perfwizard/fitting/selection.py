@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jupyter_perfwizard.core.fits_block import Forms
+from jupyter_perfwizard.core.fits_drift import DRIFTS
 from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.regression import Pool
 
@@ -29,7 +30,8 @@ def select(pools: list[Pool], batch: Batch) -> tuple[Forms, np.ndarray]:
         score, far = score[:, series, order], far[series, order]
     else:
         order = np.broadcast_to(np.arange(best.shape[1]), best.shape)
-    _deflate(score, order, pools, batch.samples.freedom > 0)
+    if batch.drifting:  # Else only forms that are close to the data will be used.
+        _deflate(score, order, pools)
     peak = score.max(axis=(0, 2))[:, None]
     joint = np.exp(np.maximum(score - peak, -60))
     marginal = joint.sum(axis=0)
@@ -42,30 +44,25 @@ def select(pools: list[Pool], batch: Batch) -> tuple[Forms, np.ndarray]:
     return forms, (peak + np.log(total))[:, 0]
 
 
-def _deflate(score: np.ndarray, order: np.ndarray, pools: list[Pool], repeated: np.ndarray) -> None:
-    """Correct the best scores, again if that lets others lead. The rest get a typical correction."""
-    tops = score.max(axis=2)
-    confirmed = repeated & (tops[0] > tops[1:].max(axis=0, initial=-np.inf) + 1.5)
-    rows = np.flatnonzero(~confirmed)
-    flat = np.hstack(list(score[:, rows]))
+def _deflate(score: np.ndarray, order: np.ndarray, pools: list[Pool]) -> None:
+    """Correct the best scores, again if others then lead. The rest get a typical correction."""
+    flat, rows = np.hstack(list(score)), np.arange(score.shape[1])
     checked, typical = np.zeros(flat.shape, bool), np.zeros((len(rows), 1))
-    count, active = min(CHECKED, flat.shape[1]), np.arange(len(rows))[:, None]
+    count, active = min(CHECKED, flat.shape[1]), rows[:, None]
     for _ in range(min(CHECKS, flat.shape[1] // count)):
         waiting = np.where(checked[active[:, 0]], np.inf, -flat[active[:, 0]])
         top = np.argpartition(waiting, count - 1, axis=1)[:, :count]
         drift, place = np.divmod(top, score.shape[2])
         excess = np.zeros(top.shape)
-        for pool, (some, slots), forms in _by_pool(pools, order[rows[active], place], True):
+        for pool, (some, slots), forms in _by_pool(pools, order[active, place], True):
             if pool.overrating:
-                excess[some, slots] = pool.overrating(
-                    rows[active[some, 0]], forms, drift[some, slots]
-                )
+                excess[some, slots] = pool.overrating(active[some, 0], forms, drift[some, slots])
         lowest = flat[active, top].min(axis=1)
         flat[active, top] -= np.nan_to_num(excess)
         checked[active, top], typical[active[:, 0], 0] = True, np.median(excess, axis=1)
         active = active[np.where(checked, flat, -np.inf).max(axis=1)[active[:, 0]] < lowest + 3]
     flat -= ~checked * np.fmax(typical, 0)
-    score[:, rows] = flat.reshape(len(rows), len(score), score.shape[2]).swapaxes(0, 1)
+    score[:] = flat.reshape(len(rows), len(score), score.shape[2]).swapaxes(0, 1)
 
 
 def _by_pool(
@@ -107,6 +104,7 @@ def _with_drifts(
     joint: np.ndarray, chosen: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The leading form is kept under every drift, each other one under a drift drawn evenly."""
+    joint = np.pad(joint, [(0, len(DRIFTS) - len(joint)), (0, 0), (0, 0)])
     shares = joint / joint.sum(axis=0, dtype=float)
     positions = (0.5 + 0.382 * np.arange(chosen.shape[1] - 1)) % 1
     drawn = (shares[:-1, :, 1:].cumsum(axis=0) < positions).sum(axis=0)

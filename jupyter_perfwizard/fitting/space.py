@@ -20,6 +20,7 @@ from jupyter_perfwizard.core.fits_forms import (
 )
 from jupyter_perfwizard.core.formula import ONE, Expr, Num, Var, call, product, total
 from jupyter_perfwizard.core.formula_parser import parse
+from jupyter_perfwizard.core.roles import THREAD_NAMES
 from jupyter_perfwizard.fitting import priors
 from jupyter_perfwizard.fitting.library import MODELS, SHAPES, STANDARD
 
@@ -140,13 +141,17 @@ class _Builder:
     def extras(self) -> list[Listed]:
         """The forms of the standard search that are no sums of standard terms."""
         costs = [("power_law", self.axes.names[0], priors.POWER_LAW)]
-        costs += [("exponential", name, priors.EXPONENTIAL) for name in self.axes.names]
+        costs += [("exponential", name, self._exponential_cost(name)) for name in self.axes.names]
         if len(self.axes.names) == 1 and not self.rate:
             costs.append(("saturation", self.axes.names[0], priors.TERM + priors.OTHER_LINK))
         return [
             self.named(name, parameter)._replace(cost=cost, signed=False, axis=None)
             for name, parameter, cost in costs
         ]
+
+    def _exponential_cost(self, parameter: str) -> float:
+        of_processors = parameter in self.axes.processors or parameter.lower() in THREAD_NAMES
+        return priors.EXPONENTIAL_IN_PROCESSORS if of_processors else priors.EXPONENTIAL
 
     def known(self) -> dict[tuple[int, frozenset[int]], int]:
         """A model about processors, such as Amdahl's, names a form only along processors."""
