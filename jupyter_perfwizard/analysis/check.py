@@ -26,7 +26,7 @@ from jupyter_perfwizard.core.result import SHOWN_ROWS, Result, count_text
 from jupyter_perfwizard.core.selecting import as_list
 from jupyter_perfwizard.core.targets import Target, point_text
 
-CONFIDENCE = 0.95
+CONFIDENCE = 0.9
 TOLERANCE = 0.1
 _COLUMNS = [field.name for field in fields(Outcome) if field.name != "categories"]
 
@@ -69,7 +69,8 @@ class Checks(Result):
         frame = self.to_frame().drop(columns=["kind", "reason"])
         frame = frame.sort_values("verdict", key=lambda v: v.map(VERDICTS.index), kind="stable")
         return frame.assign(
-            callpath=frame["callpath"].map(short_path), chance=frame["chance"].map(percent)
+            callpath=frame["callpath"].map(short_path),
+            chance=frame["chance"].clip(upper=0.999).map(percent),
         )
 
     def _preview(self) -> tuple[pd.DataFrame, int]:
@@ -96,11 +97,12 @@ def check(
     classes of the MPI collectives. `rules` are like "MPI_Allreduce <= MPI_Reduce + MPI_Bcast".
     `baseline` is an earlier version's models, measurements or file, and `history` several, the
     oldest first; a model may be worse than they by `tolerance` (0.1). Rules and earlier versions
-    are tested at the measured points and at `at`. A violation needs a chance of `confidence` (0.95).
+    are tested at the measured points and at `at`. A violation needs a chance of `confidence` (0.9).
     """
     models = expect_models(models, "check")
-    from_file = isinstance(expectations, str | os.PathLike)
-    settings = read_settings(Path(expectations)) if from_file else {"expectations": expectations}  # type: ignore[arg-type]
+    settings: dict[str, Any] = {"expectations": expectations}
+    if isinstance(expectations, str | os.PathLike):
+        settings = read_settings(Path(expectations))
     given = {"metric": metric, "mpi": mpi, "baseline": baseline, "history": history, "at": at}
     given |= {"tolerance": tolerance, "confidence": confidence}
     settings |= {name: value for name, value in given.items() if value is not None}
@@ -154,7 +156,7 @@ def _check_numbers(tolerance: object, confidence: object) -> None:
     if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < 10):
         raise PerfwizardError(f"tolerance={tolerance!r} is not a share. For 10%, give 0.1.")
     if not (isinstance(confidence, Real) and 0.5 < float(confidence) < 1):
-        raise PerfwizardError(f"confidence={confidence!r} is not between 0.5 and 1. Try 0.95.")
+        raise PerfwizardError(f"confidence={confidence!r} is not between 0.5 and 1. Try 0.9.")
 
 
 def _expectations(
@@ -189,6 +191,7 @@ def _findings(outcomes: list[Outcome]) -> Iterator[Finding]:
     for outcome in outcomes:
         if outcome.verdict != "ok":
             where = f"With {point_text(outcome.categories)}: " if outcome.categories else ""
+            where = "" if outcome.kind == "growth" else where  # Its reason names them.
             yield Finding(
                 severity="error" if outcome.verdict == "violated" else "info",
                 callpath=outcome.callpath,

@@ -42,8 +42,8 @@ def earlier_models(source: Any, label: str, current: ModelSet) -> ModelSet:
     name = current.metrics[0]
     if set(source.parameters) != set(current.parameters) or name not in source.metrics:
         raise PerfwizardError(
-            f"{label} has {listing(source.metrics)} in {listing(source.parameters)}, but the models "
-            f"have {name} in {listing(current.parameters)}. Rename or select so that they agree."
+            f"{label} has {listing(source.metrics)} in {listing(source.parameters)}, but the "
+            f"models have {name} in {listing(current.parameters)}. Rename or select to match."
         )
     source = source.select(metric=name)
     earlier = with_known_kinds(fit(source) if isinstance(source, Experiment) else source)
@@ -62,26 +62,16 @@ def compare(
         rows = current.rows_of(variant)
         rows = rows[theirs[rows] >= 0]
         if len(rows):
-            points = _shared_points(current, earlier, categories, at)
+            points = checked_points(current, categories, at)
+            targets.expand(earlier._take(theirs[rows]), points)  # Refuses what it never varied.
             pair = current._take(rows), earlier._take(theirs[rows])
             parts.append(_worst_points(*pair, points, tolerance).set_axis(rows))
     if not parts:
         raise PerfwizardError(
-            f"The earlier models have none of the call paths {listing(current.callpaths, 3)} in the "
-            "same categories. Compare versions of one program."
+            f"The earlier models have none of the call paths {listing(current.callpaths, 3)} in "
+            "the same categories. Compare versions of one program."
         )
     return pd.concat(parts).sort_index()
-
-
-def _shared_points(
-    current: ModelSet, earlier: ModelSet, categories: Mapping[str, Any], at: Target | None
-) -> pd.DataFrame:
-    points = checked_points(current, categories, at)
-    for name in earlier.numeric_parameters:
-        if len(levels := earlier.levels(name)) == 1:
-            targets.expand(earlier, {name: points[name].unique()})
-            points = points[points[name] == levels[0]]
-    return points
 
 
 def _worst_points(
@@ -124,6 +114,7 @@ def regression_outcomes(
     compared = compared.sort_values(["key", "version"])
     compared = compared[~compared.index.duplicated(keep="last")].sort_index()
     categories, metric = scale.records(current.variants), current.metric()
+    reference = order[0] if len(versions) == 1 else "all earlier"
     for row, found in zip(compared.index, compared.to_dict("records"), strict=True):
         verdict, version = verdict_of(found["chance"], confidence), order[found["version"]]
         reason = (
@@ -138,7 +129,7 @@ def regression_outcomes(
             callpath=labels["callpath"].iloc[row],
             metric=metric.name,
             verdict=verdict,
-            expected=f"within {tolerance:.0%} of {version if len(versions) == 1 else 'all earlier'}",
+            expected=f"within {tolerance:.0%} of {reference}",
             found=f"{found['change']:+.0%} at {found['point']}",
             chance=found["chance"],
             kind=kind,

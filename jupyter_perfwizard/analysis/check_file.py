@@ -20,7 +20,7 @@ _SETTINGS: dict[str, tuple[Any, str]] = {
     "rules": (list, 'rules = ["MPI_Allreduce <= MPI_Reduce + MPI_Bcast"]'),
     "baseline": (str, 'baseline = "baseline.perfwizard"'),
     "tolerance": (float, "tolerance = 0.1"),
-    "confidence": (float, "confidence = 0.95"),
+    "confidence": (float, "confidence = 0.9"),
     "at": (dict, "at = { p = 4096 }"),
     "history": (dict, 'history = { v1 = "v1.perfwizard" }'),
     "expectations": (dict, "[expectations]"),

@@ -3,22 +3,33 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jupyter_perfwizard.analysis import program, scale
-from jupyter_perfwizard.analysis.verdicts import DOUBT, Outcome, verdict_of
+from jupyter_perfwizard.analysis.verdicts import DOUBT, Outcome, Verdict, verdict_of
 from jupyter_perfwizard.analysis.wording import percent
 from jupyter_perfwizard.core.errors import PerfwizardError, listing, unknown
+from jupyter_perfwizard.core.experiment import Experiment, no_locations
 from jupyter_perfwizard.core.formula import Expr, total
 from jupyter_perfwizard.core.formula_parser import parse
 from jupyter_perfwizard.core.growth import Growth
 from jupyter_perfwizard.core.model import Model
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.mpi_calls import mpi_function
+from jupyter_perfwizard.core.processes import WHOLE
 from jupyter_perfwizard.core.result import number_text
+from jupyter_perfwizard.core.roles import Roles
+from jupyter_perfwizard.core.selecting import number_rows
+from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.fitting.fit import fit
+from jupyter_perfwizard.fitting.options import excluded
 
 # The time of one call with a fixed message per process, by the usual tree, ring and
 # pairwise algorithms.
@@ -27,6 +38,9 @@ MPI_GROWTH = {
     "gatherv?|scatterv?|allgatherv?|reduce_scatter(_block)?": "p",
     "alltoall[vw]?": "p * log(p)",
 }
+_SHORTEST_LINE = 5
+_STRAY_LINES = 0.1  # So many of the lines may violate a class by chance.
+_BROKEN_LINES = 0.25  # The share of the lines that must violate a class, if the whole fit does not.
 
 
 @dataclass(frozen=True)
@@ -96,35 +110,120 @@ def mpi_expectations(
 
 
 def growth_outcomes(models: ModelSet, wanted: Expectation, confidence: float) -> Iterator[Outcome]:
+    lines = _line_beliefs(models, wanted)
     for row in wanted.rows.tolist():
         model = Model(models, row)
-        weights: dict[Growth, float] = {}
-        for candidate in model.candidates:
-            growth = _rising_growth(candidate.formula, wanted.names)
-            weights[growth] = weights.get(growth, 0.0) + candidate.weight
-        rate = models.metric(model.metric).higher_is_better
-        wrong = {g: w for g, w in weights.items() if not _meets(g, wanted.bound, rate)}
-        weighed = sum(weights.values())
-        # The weight of the forms that a sum of many models cannot list could lie on either side.
-        least, most = sum(wrong.values()), sum(wrong.values()) + max(0.0, 1 - weighed)
-        chance = least / weighed if weighed > 0 else 0.5
-        verdict = verdict_of(least, confidence)
-        if verdict == "ok" and most > DOUBT:
-            verdict = "undecided"
-        likeliest = wrong if verdict == "violated" else weights
-        if verdict == "ok":
-            likeliest = {g: w for g, w in weights.items() if g not in wrong}
+        belief = _belief(model, wanted.bound, wanted.names)
+        along = lines.get((*model.variant.values(), model.callpath), [])
+        verdict, belief, remark = _weigh(belief, along, len(wanted.names) == 1, confidence)
+        found = belief.within if verdict == "ok" else belief.likeliest
         yield Outcome(
             categories=model.variant,
             callpath=model.callpath,
             metric=model.metric,
             verdict=verdict,
             expected=wanted.text,
-            found=str(max(likeliest, key=likeliest.__getitem__)),
-            chance=min(chance, 1.0),
+            found=str(belief.beyond if verdict == "violated" else found),
+            chance=belief.chance,
             kind="growth",
-            reason="" if verdict == "ok" else _reason(model, wanted, verdict, chance, rate),
+            reason="" if verdict == "ok" else _reason(belief, wanted, verdict) + remark,
         )
+
+
+@dataclass(frozen=True)
+class Belief:
+    """
+    The weight of a model's candidates that break a bound, and its likeliest classes. A sum of
+    many models cannot list all its forms, and the `unlisted` weight could lie on either side.
+    """
+
+    model: Model
+    chance: float
+    unlisted: float
+    likeliest: Growth
+    within: Growth
+    beyond: Growth
+
+    def verdict(self, confidence: float) -> Verdict:
+        least = self.chance * (1 - self.unlisted)
+        ends = {verdict_of(chance, confidence) for chance in (least, least + self.unlisted)}
+        return ends.pop() if len(ends) == 1 else "undecided"
+
+
+def _belief(model: Model, bound: Growth, names: frozenset[str]) -> Belief:
+    weights: dict[Growth, float] = {}
+    for candidate in model.candidates:
+        growth = _rising_growth(candidate.formula, names)
+        weights[growth] = weights.get(growth, 0.0) + candidate.weight
+    rate, listed = model.models.metric(model.metric).higher_is_better, sum(weights.values())
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    wrong = [growth for growth in ranked if not _meets(growth, bound, rate)]
+    right = [growth for growth in ranked if growth not in wrong]
+    chance = min(1.0, sum(weights[growth] for growth in wrong) / listed) if listed else 0.5
+    unlisted = max(0.0, 1 - listed)
+    return Belief(model, chance, unlisted, ranked[0], (right or ranked)[0], (wrong or ranked)[0])
+
+
+def _line_beliefs(models: ModelSet, wanted: Expectation) -> dict[tuple[Any, ...], list[Belief]]:
+    """
+    A second opinion, from a fit along each line of runs in which the other parameters are fixed.
+
+    One formula in several parameters can miss a growth that only some of their values show.
+    """
+    exp, options, varied = models.experiment, models.options, scale.varied_parameters(models)
+    if exp is None or options is None or "candidates" in options or len(varied) < 2:
+        return {}
+    index, beliefs = models.index.iloc[wanted.rows], defaultdict(list)
+    paths = [exp.tree.nodes[text] for text in models.tree.texts[index["path"]]]
+    codes = [exp.metric_code(models.metrics[code]) for code in index["metric"].unique()]
+    values = exp.combined
+    with suppress(PerfwizardError):  # The options may name what a selection has removed.
+        values = values[~excluded(exp, options)]
+    values = values[values["path"].isin(paths) & values["metric"].isin(codes)]
+    for name in sorted(wanted.names):
+        for model in _line_models(exp, values, name):
+            key = (*(model.variant[c] for c in models.categorical_parameters), model.callpath)
+            beliefs[key].append(_belief(model, wanted.bound.only([name]), frozenset([name])))
+    return beliefs
+
+
+def _line_models(exp: Experiment, values: pd.DataFrame, name: str) -> Iterable[Model]:
+    others = [other for other in exp.numeric_parameters if other != name]
+    runs = exp.runs.assign(**{other: exp.runs[other].map("{:.12g}".format) for other in others})
+    _, line = number_rows(runs[[*others, *exp.categorical_parameters]])
+    along = pd.Series(runs[name].to_numpy()[values["run"]], values.index)
+    lengths = along.groupby([line[values["run"]], values["path"]]).transform("nunique")
+    values = values[lengths >= _SHORTEST_LINE].assign(rank=WHOLE, thread=WHOLE)
+    if values.empty:
+        return ()
+    lines = exp._with_cells(values, locations=no_locations(), roles=Roles(), findings=())
+    return fit(lines.with_runs(runs, exp.parameters))
+
+
+def _weigh(
+    joint: Belief, lines: list[Belief], conclusive: bool, confidence: float
+) -> tuple[Verdict, Belief, str]:
+    """
+    The verdict, the belief behind it, and a remark on the lines.
+
+    Lines are `conclusive` about one parameter. They cannot see a product of several.
+    """
+    verdict = joint.verdict(confidence)
+    if not lines:
+        return verdict, joint, ""
+    broken = [line for line in lines if line.chance >= confidence]
+    remark = f" Fitted alone, {len(broken)} of {len(lines)} lines of runs violate it."
+    if len(broken) >= max(2, len(lines) * _BROKEN_LINES):
+        mild = sorted(broken, key=lambda line: line.beyond.monomials)[len(broken) // 4]
+        return "violated", joint if verdict == "violated" else mild, remark
+    typical = float(np.median([line.chance for line in lines]))
+    if verdict == "violated" and conclusive and typical <= DOUBT:
+        return "undecided", replace(joint, chance=(joint.chance + typical) / 2), remark
+    if verdict == "ok" and len(broken) > len(lines) * _STRAY_LINES:
+        worst = max(broken, key=lambda line: line.chance)
+        chance = (joint.chance + worst.chance) / 2
+        return "undecided", replace(joint, chance=chance, likeliest=worst.beyond), remark
+    return verdict, joint, remark
 
 
 def _meets(growth: Growth, bound: Growth, rate: bool) -> bool:
@@ -138,11 +237,16 @@ def _rising_growth(formula: Expr, names: frozenset[str]) -> Growth:
     return Growth.of(added).only(names)
 
 
-def _reason(model: Model, wanted: Expectation, verdict: str, chance: float, rate: bool) -> str:
-    way = "more slowly" if rate else "faster"
-    text = f"It grows {way} than {wanted.text} with a chance of {percent(min(chance, 0.999))}"
+def _reason(belief: Belief, wanted: Expectation, verdict: Verdict) -> str:
+    models = belief.model.models
+    way = "more slowly" if models.metric(belief.model.metric).higher_is_better else "faster"
+    chance = percent(min(belief.chance, 0.999))
+    text = f"It grows {way} than {wanted.text} with a chance of {chance}"
+    if belief.model.variant:
+        text += f" where {point_text(belief.model.variant)}"
     if verdict == "violated":
-        return f"{text}; the leading formula is {model.formula}."
-    name = min(wanted.names, key=lambda name: (name != scale.scale_parameter(model.models), name))
-    larger = number_text(4 * model.models.levels(name)[-1])
+        return f"{text}; the leading formula is {belief.model.formula}."
+    names = sorted(wanted.names.intersection(models.numeric_parameters))
+    name = min(names, key=lambda name: name != scale.scale_parameter(models))
+    larger = number_text(4 * models.levels(name)[-1])
     return f"{text}. To decide, measure {name}={larger} or repeat the runs."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,16 @@ from jupyter_perfwizard.core.targets import Target, point_text
 
 
 def checked_points(
-    models: ModelSet, categories: Mapping[str, Any], at: Target | None
+    models: ModelSet,
+    categories: Mapping[str, Any],
+    at: Target | None,
+    callpaths: Iterable[str] = (),
 ) -> pd.DataFrame:
-    """The numeric points that were measured, and those of the target in these categories."""
+    """The points at which all the `callpaths` were measured, and those of the target."""
     points = scale.measured_points(models, categories)
+    for callpath in callpaths:
+        shared = points.merge(scale.measured_points(models.select(callpath=callpath), categories))
+        points = shared if len(shared) else points
     if at is not None:
         asked = targets.expand(models, at)
         for name in set(categories).intersection(asked):
@@ -45,7 +51,7 @@ def rule_outcomes(
     outcomes = []
     for variant, categories in zip(for_each.index, scale.records(for_each), strict=True):
         everything = scale.records(models.variants)[variant]
-        numbers = checked_points(models, everything, at)
+        numbers = checked_points(models, everything, at, quantities.callpaths)
         points = numbers.assign(**everything)
         values = quantities.values(rule.names, points)
         if any(pd.isna(column).all() for column in values.values()):

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis import presence, scale
 from jupyter_perfwizard.analysis.wording import short_path
 from jupyter_perfwizard.core import nesting
 from jupyter_perfwizard.core.callpath import ROOT
@@ -26,7 +26,7 @@ from jupyter_perfwizard.core.metrics import EXCLUSIVE_SUFFIX, Metric
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.fitting.fit import fit
 
-_SIGNIFICANT = 3.0  # Standard errors.
+_SIGNIFICANT = 4.0  # Standard errors.
 _MOST_TIMER_NOISE = 0.05  # Callees that exceed their caller by more than this overlap.
 _COVERS = 0.9
 TOTAL_NAME = re.compile(r"(?i)(int )?(main|total|overall)(\(.*\))?")
@@ -46,6 +46,7 @@ class Costs:
     own: np.ndarray
     totals: dict[int, int]
     findings: tuple[Finding, ...] = ()
+    _starts: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     _growths: dict[int, str] = field(default_factory=dict, repr=False)
     _values: dict[object, np.ndarray] = field(default_factory=dict, repr=False)
 
@@ -77,6 +78,14 @@ class Costs:
         if len(self._values) > _KEPT_POINTS:
             del self._values[next(iter(self._values))]
         return known
+
+    def starts(self, along: str) -> np.ndarray:
+        """Below these values a part was absent while the whole was measured: it cost nothing."""
+        if along not in self._starts:
+            first, _ = presence.measured_spans(self.whole, along)
+            whole = self.whole.index["variant"].map({v: first[r] for v, r in self.totals.items()})
+            self._starts[along] = np.where(first > whole, first, -np.inf)
+        return self._starts[along]
 
     def growths(self, rows: np.ndarray) -> list[str]:
         new = np.array([row for row in rows.tolist() if row not in self._growths], int)
@@ -220,7 +229,9 @@ def _refitted(whole: ModelSet, exp: Experiment, own: np.ndarray, totals: dict[in
     data = replace(exp, metric_info=metrics, findings=())
     data = data._take(np.flatnonzero(data.values["metric"] == code))
     exclusive = data.exclusive()
-    shares = _noise_shares(data.compact()).reindex(whole.labels()["callpath"]).to_numpy()
+    if along := scale.scale_parameter(whole):
+        exclusive = presence.without_spoiled_callers(exclusive, data, along)
+    shares = _noise_shares(data, exclusive).reindex(whole.labels()["callpath"]).to_numpy()
     clear = own & np.isnan(shares)
     rows, refit = np.full(len(whole), -1), whole
     if clear.any():
@@ -232,18 +243,20 @@ def _refitted(whole: ModelSet, exp: Experiment, own: np.ndarray, totals: dict[in
     return _costs(whole, own, totals, curves, exclusive.findings, exclusive.compact())
 
 
-def _noise_shares(data: Experiment) -> pd.Series:
+def _noise_shares(data: Experiment, exclusive: Experiment) -> pd.Series:
     """
     The mean own share of each caller whose own cost cannot be told from noise at any point.
 
+    It is 0 unless all the runs together show it.
     Fitting that noise would invent a trend, which far from the data can outgrow real costs.
     """
-    if data.metric().signed:
+    if data.metric_info[data.values["metric"].iloc[0]].signed:
         return pd.Series(dtype=float)
     values = data.combined
     callees = values.assign(path=nesting.measured_callers(values, "run", data.tree))
     covered = callees.groupby(["run", "path"], as_index=False)["value"].sum()
     pairs = values[values["value"] > 0].merge(covered, on=["run", "path"], suffixes=("", "_below"))
+    pairs = pairs.merge(exclusive.combined[["run", "path"]])
     pairs["share"] = 1 - pairs["value_below"] / pairs["value"]
     point = data.runs.groupby(data.parameters or (lambda _: 0)).ngroup().to_numpy()
     at_point = pairs.groupby(["path", point[pairs["run"]]])["share"].agg(["mean", "var", "count"])
@@ -251,8 +264,10 @@ def _noise_shares(data: Experiment) -> pd.Series:
     excess = (-by_path["mean"].min()).clip(0, _MOST_TIMER_NOISE)
     noise = (by_path["var"].mean() ** 0.5).fillna(excess)
     strength = (at_point["mean"] * at_point["count"] ** 0.5).groupby("path").max()
-    shares = by_path["mean"].mean().clip(lower=0)[strength <= _SIGNIFICANT * noise + 1e-9]
-    return shares.mask(shares < 1e-9, 0.0).set_axis(data.tree.texts[shares.index])
+    overall = pairs.groupby("path")["share"].agg(["mean", "count"])
+    steady = overall["mean"] * overall["count"] ** 0.5 > _SIGNIFICANT * noise + 1e-9
+    shares = overall["mean"].where(steady, 0.0)[strength <= _SIGNIFICANT * noise + 1e-9]
+    return shares.set_axis(data.tree.texts[shares.index])
 
 
 def _without_ended(costs: Costs) -> Costs:
@@ -262,18 +277,13 @@ def _without_ended(costs: Costs) -> Costs:
     The whole was measured there without it, so its early trend must not be carried on.
     """
     whole, along = costs.whole, scale.scale_parameter(costs.whole)
-    data = whole.experiment
-    if data is None or along not in data.parameters or along is None or not costs.totals:
+    if along is None or not costs.totals:
         return costs
-    keys = [*whole.categorical_parameters, "callpath"]
-    seen = data.runs.iloc[data.values["run"]].assign(callpath=data.values["path"].to_numpy())
-    last = seen.groupby(keys, as_index=False)[along].max()
-    last["callpath"] = data.tree.texts[last["callpath"]]
-    ends = whole.labels()[keys].merge(last, how="left")[along].to_numpy(float)
+    _, ends = presence.measured_spans(whole, along)
     total_ends = whole.index["variant"].map({v: ends[row] for v, row in costs.totals.items()})
     levels = whole.levels(along)
     missed = np.searchsorted(levels, total_ends.fillna(-np.inf)) - np.searchsorted(levels, ends)
-    ended = np.flatnonzero(missed >= 2)
+    ended = np.flatnonzero(missed >= presence.ENDED_AFTER)
     if not len(ended):
         return costs
     operands, rows = [costs.parts.curves], np.arange(len(whole))

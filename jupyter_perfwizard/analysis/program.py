@@ -114,9 +114,9 @@ def scaling_of(data: Dataset, time_ratios: np.ndarray) -> tuple[Scaling, tuple[F
         scaling: Scaling = "weak"
         reason = f"{listing(data.roles.per_process)} counts per process"
     elif (time_ratios < _FALLS).any():
-        scaling, reason = "strong", "the time falls with more processors"
+        scaling, reason = "strong", "more processors make it faster"
     else:
-        scaling, reason = "weak", "the time does not fall with more processors"
+        scaling, reason = "weak", "more processors do not make it faster"
     other = "strong" if scaling == "weak" else "weak"
     finding = Finding(
         severity="warning" if scaling == "weak" else "info",

@@ -45,6 +45,7 @@ class Quantities:
         self.models, self.metric = models, models.metric(metric)
         self.findings: list[Finding] = []
         self.compared: set[str] = set()  # The categories whose values are used as names.
+        self.callpaths: list[str] = []
         self._callpath, self._given_baseline = callpath, baseline
         self._sources: dict[str, tuple[Series, dict[str, str]]] = {}
         self._baseline: Baseline | None = None
@@ -131,6 +132,7 @@ class Quantities:
             series = program.series_of(models, self.metric.name, self._callpath)
             self._sources[name] = series, {owners[0]: name}
         elif len(models.tree.match(name)):
+            self.callpaths.append(name)
             self._sources[name] = program.series_of(models, self.metric.name, name), {}
         else:
             known = [*models.parameters, *models.metrics, *_BUILT_IN, *models.callpaths]

@@ -278,7 +278,9 @@ class Ranking(Result):
 
     def _over(self, places: np.ndarray, axis: np.ndarray) -> np.ndarray:
         point = {**self.target, str(self.along): axis}
-        return self.costs.values(self._rows[places], self._points(point))
+        rows = self._rows[places]
+        called = axis >= self.costs.starts(str(self.along))[rows, None] * (1 - 1e-9)
+        return np.where(called, self.costs.values(rows, self._points(point)), 0.0)
 
     def _sum_over(self, places: np.ndarray, axis: np.ndarray) -> np.ndarray:
         """The long tail is smooth, so it is taken at a few points and interpolated."""

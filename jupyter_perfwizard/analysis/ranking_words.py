@@ -112,9 +112,10 @@ def _guess(ranking: Ranking) -> Iterator[str]:
     head = ranking.head
     first, surest = head.iloc[0], head.iloc[int(head["lower"].fillna(0).argmax())]
     if ranking.adds_up and first["upper"] > _GUESS * first["lower"] >= 0 and surest.name != 0:
+        estimate = _estimate(ranking, surest["value"], surest["lower"], surest["upper"])
         yield (
             "The leader's figure is little more than a guess. The cost that is surest to be "
-            f"large is {_subject(surest)}: {_estimate(ranking, *surest[['value', 'lower', 'upper']])}."
+            f"large is {_subject(surest)}: {estimate}."
         )
 
 

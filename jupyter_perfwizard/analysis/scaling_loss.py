@@ -150,8 +150,9 @@ def _summary(frame: pd.DataFrame, scaling: Scaling, ends: list[str], cases: int)
     text = f"From {ends[0]} to {ends[1]} in {scaling} scaling, "
     if first["loss"] <= 0:
         return text + "no call path loses time."
+    own = "" if np.isclose(first["loss"], first["loss_inclusive"]) else "the own cost of "
     text += (
-        f"{short_path(first['callpath'])} loses most: {percent(first['loss'])} of the time of the "
-        f"larger run. The losses and gains of all call paths add up to {percent(lost)}."
+        f"{own}{short_path(first['callpath'])} loses most: {percent(first['loss'])} of the "
+        f"time of the larger run. All losses and gains add up to {percent(lost)}."
     )
     return text + (f" That is the worst of {cases:,} comparisons." if cases > 1 else "")

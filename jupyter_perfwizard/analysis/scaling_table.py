@@ -135,8 +135,9 @@ def _summary(
         f"{percent(row['efficiency'])} ({percent(row['efficiency_lower'])} to "
         f"{percent(row['efficiency_upper'])}).",
     ]
-    for name in ("core_hours", "node_hours"):
-        if name in frame:
-            value, lower, upper = (rounded(frame[name + e].sum()) for e in ("", "_lower", "_upper"))
-            said.append(f"All the runs take {value} {name.replace('_', '-')} ({lower} to {upper}).")
+    hours = []
+    for name in frame.columns.intersection(["core_hours", "node_hours"]):
+        value, lower, upper = (rounded(frame[name + end].sum()) for end in ("", "_lower", "_upper"))
+        hours.append(f"{value} {name.replace('_', '-')} ({lower} to {upper})")
+    said += [f"All the runs take {', or '.join(hours)}."] if hours else []
     return " ".join(said)

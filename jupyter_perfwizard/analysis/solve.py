@@ -84,7 +84,8 @@ class Problem:
         points = self._narrowed(confidence) if self.space.ranges else self.space.listed
         scores = self._scores(points, confidence)
         order = np.argsort(scores, kind="stable")[: np.isfinite(scores).sum()]
-        return points.iloc[order].reset_index(drop=True)
+        names = [name for name in self.quantities.models.parameters if name in points]
+        return points[names].iloc[order].reset_index(drop=True)
 
     def _narrowed(self, confidence: float | None) -> pd.DataFrame:
         space = self.space
@@ -207,8 +208,7 @@ def _table(problem: Problem, points: pd.DataFrame, level: float) -> pd.DataFrame
             add(name, three)
         columns |= _bounds(problem, points, level)
     columns["chance"] = problem.chance(points) if len(points) else np.empty(0)
-    ordered = points[[name for name in quantities.models.parameters if name in points]]
-    return scale.behind_parameters(ordered, pd.DataFrame(columns))
+    return scale.behind_parameters(points, pd.DataFrame(columns))
 
 
 def _goal_estimates(problem: Problem, points: pd.DataFrame, level: float) -> np.ndarray:
@@ -240,5 +240,9 @@ def _bounds(problem: Problem, points: pd.DataFrame, level: float) -> dict[str, n
         best = found[name].groupby(group[len(points) :]).first()
         ends.append(best.reindex(group[: len(points)]).fillna(problem.sign * np.inf).to_numpy())
     three = np.array([points[name].to_numpy(), *ends])
+    space = problem.space
+    last = space.ranges[name].last if name in space.ranges else space.listed[name].max()
+    if problem.sign < 0:
+        three[2, three[2] == last] = np.inf
     three[three == -np.inf] = min(0.0, problem.quantities.models.levels(name)[0])
     return {f"{name}_lower": three.min(axis=0), f"{name}_upper": three.max(axis=0)}

@@ -38,9 +38,7 @@ def describe(
     if problem.per:
         said = [f"The {aim}, for each {listing(problem.per)}.", *_unsolved(problem, best)]
     else:
-        point = scale.records(best[[n for n in problem.quantities.models.parameters if n in best]])[
-            0
-        ]
+        point = scale.records(best)[0]
         said = [f"The {aim} is at {point_text(point)}{_figure(problem, frame.iloc[0], level)}."]
         said += _rival(problem, allowed)
     said += _doubt(problem, frame.head(len(best)), level)
@@ -131,7 +129,8 @@ def _doubt(problem: Problem, answers: pd.DataFrame, level: float) -> Iterator[st
     if safe.empty:
         yield f"{text}, and no point reaches {level:.0%}."
     else:
-        yield f"{text}; the best point that reaches {level:.0%} is {point_text(scale.records(safe)[0])}."
+        point = point_text(scale.records(safe)[0])
+        yield f"{text}; the best point that reaches {level:.0%} is {point}."
 
 
 def _edges(problem: Problem, best: pd.DataFrame) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ def with_intervals_as_text(frame: pd.DataFrame) -> pd.DataFrame:
     """Each column that has a `_lower` and an `_upper` one as "12.1 (10.4 to 15)"."""
     shown = frame.copy()
     for name in [str(name) for name in frame if f"{name}_lower" in frame]:
-        text = percent if name == "efficiency" else rounded
+        text = "{:.0%}".format if name == "efficiency" else rounded
         triples = zip(
             frame[name], shown.pop(f"{name}_lower"), shown.pop(f"{name}_upper"), strict=True
         )
@@ -50,4 +50,6 @@ def with_intervals_as_text(frame: pd.DataFrame) -> pd.DataFrame:
             + ("" if text(lower) == text(upper) else f" ({text(lower)} to {text(upper)})")
             for value, lower, upper in triples
         ]
+    if "chance" in shown:
+        shown["chance"] = shown["chance"].map(percent)
     return shown

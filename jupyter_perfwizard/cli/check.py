@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--history", nargs="+", metavar="FILE", help="those of several versions, oldest first")
     add("--metric", help="the metric to check (default: time)")
     add("--tolerance", type=float, help="how much worse than earlier is allowed (default: 0.1)")
-    add("--confidence", type=float, help="the chance that a violation needs (default: 0.95)")
+    add("--confidence", type=float, help="the chance that a violation needs (default: 0.9)")
     options.add_target(parser)
     parser.add_argument("--strict", action="store_true", help="fail on undecided checks too")
     parser.add_argument("--junit", metavar="FILE", help="also write the results as JUnit XML")
