@@ -1,39 +1,214 @@
-"""`pw.read`: finds the files that a source stands for, and the reader of each."""
+"""`pw.read`: from a source to its files, through their readers, to one experiment."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import os
+from collections.abc import Callable, Iterable, Iterator, KeysView, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from jupyter_perfwizard.core.building import from_tidy
-from jupyter_perfwizard.core.declaring import RESERVED
-from jupyter_perfwizard.core.errors import PerfwizardError
+from jupyter_perfwizard.core.errors import PerfwizardError, listing
 from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.findings import Finding
+from jupyter_perfwizard.core.formula import Var
+from jupyter_perfwizard.core.roles import guess_processors
+from jupyter_perfwizard.io import discovery, formats, names, parameter_choice, series
+from jupyter_perfwizard.io.discovery import Source
+from jupyter_perfwizard.io.profiles.hatchet import from_graphframe
+from jupyter_perfwizard.io.profiles.opening import reading
+from jupyter_perfwizard.io.tables.experiment import to_experiment
+from jupyter_perfwizard.io.tables.files import open_table
+from jupyter_perfwizard.io.tables.table import Table, from_frame, stack
+from jupyter_perfwizard.io.vocabulary import find_names, meaning
+
+T = TypeVar("T")
+Names = str | Iterable[str] | None
+
+
+class DamagedFilesError(PerfwizardError):
+    """Some files of a series cannot be read, and the others can."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    parameters: list[str] | None
+    metrics: list[str] | None
+    format: str | None
+    pattern: str | None
+    skip_damaged: bool
 
 
 def read(
     source: Any,
-    parameters: Sequence[str] | None = None,
-    metrics: Sequence[str] | None = None,
+    parameters: Names = None,
+    metrics: Names = None,
     format: str | None = None,
     pattern: str | None = None,
     skip_damaged: bool = False,
 ) -> Experiment:
-    """Measurements from a DataFrame or a CSV file."""
-    if isinstance(source, Experiment):
-        return source
+    """
+    Measurements from a file, a folder, a glob, a DataFrame, a Hatchet GraphFrame or a list of them.
+
+    `parameters` and `metrics` name columns or metadata keys; what is left open is guessed, and
+    said in `.findings`. `format` overrides the recognition of the format. `pattern`, such as
+    "lu_{p}x{n}.r{repetition}", says where the parameters are in the names of the runs. With
+    `skip_damaged`, files of a series that cannot be read are left out, with a finding.
+    """
+    form = None if format is None else formats.format_named(format)
+    request = _Request(_as_list(parameters), _as_list(metrics) or None, form, pattern, skip_damaged)
+    given = [source] if _is_single(source) else list(source)
+    if not given:
+        raise PerfwizardError("The list of sources is empty. Give files, folders or DataFrames.")
+    paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
+    frames = [item for item in given if isinstance(item, pd.DataFrame)]
+    others = [item for item in given if not isinstance(item, str | os.PathLike | pd.DataFrame)]
+    parts = [_from_object(item, request) for item in others]
+    if frames:
+        tables = [from_frame(frame) for frame in frames]
+        table = tables[0] if len(tables) == 1 else stack(tables)
+        parts.append(_with_processors(to_experiment(table, request.parameters, request.metrics)))
+    if paths:
+        try:
+            parts.append(_with_processors(_from_paths(paths, request)))
+        except OSError as error:
+            raise PerfwizardError(
+                f"Cannot read {error.filename or listing(paths, 3)}: {error.strerror}. Check the "
+                "path and its permissions."
+            ) from error
+    return parts[0] if len(parts) == 1 else parts[0].merge(*parts[1:])
+
+
+def column_names(source: Any) -> list[str]:
+    """The columns of a table, to choose parameters and metrics from. Other sources have none."""
     try:
-        table = source if isinstance(source, pd.DataFrame) else pd.read_csv(source)
-    except (OSError, ValueError) as error:
-        raise PerfwizardError(f"Cannot read {source}: {error}") from error
-    free = [name for name in table if name not in RESERVED]
-    if "value" not in table:
-        metrics = metrics or [n for n in free if n not in (parameters or free[:-1])]
-        table = table.melt([name for name in table if name not in metrics], metrics, "metric")
-        free = [name for name in free if name not in metrics]
-    table = table.assign(
-        callpath=table.get("callpath", "total"), metric=table.get("metric", "value")
+        if isinstance(source, pd.DataFrame):
+            return list(from_frame(source).frame)
+        given = [source] if _is_single(source) else list(source)
+        first = discovery.find([os.fspath(item) for item in given], None)[0][0]
+        return list(_open_table(first).frame) if first.format == formats.TABLE else []
+    except (PerfwizardError, OSError, TypeError, IndexError):
+        return []
+
+
+def _as_list(given: Names) -> list[str] | None:
+    if given is None:
+        return None
+    return [str(name) for name in given] if not _is_single(given) else [str(given)]
+
+
+def _is_single(source: object) -> bool:
+    return not isinstance(source, list | tuple | set | Iterator | KeysView | pd.Index | np.ndarray)
+
+
+def _from_object(source: Any, request: _Request) -> Experiment:
+    if hasattr(source, "graph") and hasattr(source, "dataframe"):
+        source = from_graphframe(source, request.metrics)
+    if not isinstance(source, Experiment):
+        raise PerfwizardError(
+            f"pw.read cannot read a {type(source).__name__}. Give a path, a glob, a DataFrame, a "
+            "Hatchet GraphFrame or a list of them."
+        )
+    if request.parameters is not None:
+        chosen = find_names("parameter", request.parameters, source.runs)
+        pooled = parameter_choice.pooled_differences(source.runs, chosen, source.parameters)
+        source = source.with_runs(source.runs, chosen).with_findings(*pooled)
+    return _with_metrics(source, request.metrics)
+
+
+def _with_metrics(exp: Experiment, wanted: list[str] | None) -> Experiment:
+    return exp.select(metric=find_names("metric", wanted, exp.metrics)) if wanted else exp
+
+
+def _with_processors(exp: Experiment) -> Experiment:
+    """States the role of a parameter such as "No. of nodes", which only a reader makes out."""
+    counts = [name for name in exp.numeric_parameters if meaning(name) == "processes"]
+    if not counts or exp.roles.processors or guess_processors(counts):
+        return exp
+    finding = Finding(
+        severity="info",
+        cause=f'"{counts[0]}" is taken for the number of processors.',
+        remedy="If that is wrong, use declare(processors=...) (--processors).",
     )
-    return from_tidy(table, parameters or free).select(metric=metrics)
+    roles = replace(exp.roles, processors=str(Var(counts[0])))
+    return replace(exp, roles=roles).with_findings(finding)
+
+
+def _from_paths(given: list[str], request: _Request) -> Experiment:
+    sources, findings = discovery.find(given, request.format)
+    if all(source.format == formats.TABLE for source in sources):
+        tables, damaged = _each(sources, _open_table, request)
+        exp = _from_tables(tables, request)
+    else:
+        parts, damaged = _each(sources, lambda source: _read_one(source, request), request)
+        alone = len(sources) == 1
+        named = _named([*parts], request, alone and not sources[0].path.is_dir())
+        exp = series.join(
+            [*parts.values()], [*parts], named, request.parameters, bool(request.pattern)
+        )
+        exp = _with_metrics(exp, request.metrics)
+    return exp.with_findings(*findings, *damaged)
+
+
+def _read_one(source: Source, request: _Request) -> Experiment:
+    if source.format == formats.TABLE:
+        return to_experiment(_open_table(source), None, request.metrics)
+    return formats.read_one(source.path, source.format, request.parameters, request.metrics)
+
+
+def _open_table(source: Source) -> Table:
+    with reading(source.path, "table"):
+        return open_table(source.path)
+
+
+def _each(
+    sources: Sequence[Source], reader: Callable[[Source], T], request: _Request
+) -> tuple[dict[Path, T], list[Finding]]:
+    """What `reader` makes of each source, and a finding for each that is left out as damaged."""
+    results: dict[Path, T] = {}
+    errors: list[PerfwizardError] = []
+    for source in sources:
+        try:
+            results[source.path] = reader(source)
+        except PerfwizardError as error:
+            errors.append(error)
+    if not results:
+        raise errors[0]
+    if errors and not request.skip_damaged:
+        damaged = [source.path for source in sources if source.path not in results]
+        more = f" Nor can {listing(damaged[1:], 3)} be read." if len(damaged) > 1 else ""
+        raise DamagedFilesError(
+            f"{errors[0]}{more} To go on with the other {len(results):,} of {len(sources):,}, "
+            "give skip_damaged=True (--skip-damaged)."
+        ) from errors[0]
+    return results, [Finding(severity="warning", cause=f"Left out: {error}") for error in errors]
+
+
+def _named(paths: list[Path], request: _Request, lone_file: bool) -> names.Named:
+    """The name of a lone file makes no parameters, unless they are asked for."""
+    if request.pattern:
+        return names.by_pattern(paths, request.pattern)
+    if not lone_file:
+        return names.by_rule(paths)
+    return names.of_lone_file(paths[0], request.parameters or [])
+
+
+def _from_tables(tables: dict[Path, Table], request: _Request) -> Experiment:
+    """The roles of the columns are worked out over all files, since one may hold a single run."""
+    named = _named([*tables], request, lone_file=len(tables) == 1)
+    parts = []
+    for row, (path, table) in enumerate(tables.items()):
+        added = {name: named.settings[name].iloc[row] for name in named.stated}
+        if len(tables) > 1:
+            added[series.SOURCE] = str(path)
+        if len(set(named.labels)) > 1:
+            added[series.LABEL] = named.labels[row] or "default"
+        own = {name.casefold() for name in table.frame}
+        added = {name: value for name, value in added.items() if name.casefold() not in own}
+        parts.append(replace(table, frame=table.frame.assign(**added)))
+    table = parts[0] if len(parts) == 1 else stack(parts)
+    stated = [name for name in named.stated if name in table.frame]
+    return to_experiment(table, request.parameters, request.metrics, stated)

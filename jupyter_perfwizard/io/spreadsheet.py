@@ -7,7 +7,8 @@ import re
 import pandas as pd
 
 # A name that already begins with apostrophes gets one more, so that reading can undo the guard.
-_LIKE_A_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+# "#" is no formula, but would turn the line into a comment.
+_LIKE_A_FORMULA = re.compile(r"'*\s*[=+\-@#]|'*[\t\r]")
 
 
 def guarded(cell: object) -> object:

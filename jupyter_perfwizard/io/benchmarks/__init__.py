@@ -1,0 +1,1 @@
+"""The output of benchmark suites and harnesses."""

@@ -1,0 +1,95 @@
+"""The JSON and the CSV that hyperfine exports."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.metrics import Metric
+from jupyter_perfwizard.io.benchmarks.cases import Case, constant_arguments, on_shared_parameters
+from jupyter_perfwizard.io.records import Records, setting
+from jupyter_perfwizard.io.text_files import parse_json, read_text
+
+_CSV_HEADER = "command,mean,stddev,median,user,system,min,max"
+_PARAMETER = "parameter_"
+_TIME = Metric("time", "s")
+_MEANS = {"user": Metric("user_time", "s"), "system": Metric("system_time", "s")}
+_MEMORY = Metric("memory_peak", "B", additive=False)
+
+
+def recognizes(start: str) -> bool:
+    is_json = start.lstrip().startswith("{") and '"results"' in start and '"command"' in start
+    return is_json or start.startswith(_CSV_HEADER)
+
+
+def read(path: Path, parameters: Sequence[str] | None = None) -> Experiment:
+    results, records = _results(path), Records(path)
+    cases = [
+        Case(name, {k: setting(v) for k, v in result.get("parameters", {}).items()}, result)
+        for name, result in zip(_templates(results), results, strict=True)
+    ]
+    for point, name, result in on_shared_parameters(cases, parameters, records):
+        times = result.get("times") or [result["mean"]]
+        codes = result.get("exit_codes") or [0] * len(times)
+        good = [time for time, code in zip(times, codes, strict=True) if code == 0]
+        if len(good) < len(times):
+            failed = f"{len(times) - len(good)} of {len(times)} runs of {result['command']}"
+            records.note(f"{path}: {failed} failed, and are left out.", "Check the command.")
+        records.add(point, name, _TIME, good)
+        if len(good) == len(times):
+            for key in filter(result.__contains__, _MEANS):
+                records.add(point, name, _MEANS[key], [result[key]])
+            records.add(point, name, _MEMORY, result.get("memory_usage_byte") or [])
+    return records.experiment(constant_arguments(cases))
+
+
+def _results(path: Path) -> list[Any]:
+    text = read_text(path)
+    if not text.startswith(_CSV_HEADER):
+        return parse_json(text, path)["results"]
+    rows = pd.read_csv(io.StringIO(text), dtype=str, na_filter=False).to_dict("records")
+    for row in rows:
+        named = [key for key in row if key.startswith(_PARAMETER)]
+        row["parameters"] = {key.removeprefix(_PARAMETER): row[key] for key in named}
+    return rows
+
+
+def _templates(results: Sequence[Any]) -> list[str]:
+    """
+    The commands as they were typed, with {n} in place of the value of n.
+
+    In "sort -k 1 -S 1", only one 1 is the parameter. The other results tell which.
+    """
+    guesses: Counter[str] = Counter()
+    for result in results:
+        for edge in (r"(?<![\d.]){}(?!\.?\d)", r"(?<![\w.]){}(?!\w)"):
+            guesses[_with_fields(result, edge)] += 1
+    ranked = [guess for guess, _ in guesses.most_common()]
+    return [
+        next(
+            (guess for guess in ranked if _filled(guess, result) == result["command"]),
+            result["command"],
+        )
+        for result in results
+    ]
+
+
+def _with_fields(result: Any, edge: str) -> str:
+    keys = {str(value): key for key, value in result.get("parameters", {}).items() if value != ""}
+    if not keys:
+        return result["command"]
+    values = "|".join(map(re.escape, sorted(keys, key=len, reverse=True)))
+    return re.sub(edge.format(f"(?:{values})"), lambda m: f"{{{keys[m[0]]}}}", result["command"])
+
+
+def _filled(template: str, result: Any) -> str:
+    for key, value in result.get("parameters", {}).items():
+        template = template.replace(f"{{{key}}}", str(value))
+    return template

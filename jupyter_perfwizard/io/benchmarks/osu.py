@@ -1,0 +1,92 @@
+"""The output of the OSU Micro-Benchmarks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from jupyter_perfwizard.core.errors import PerfwizardError
+from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.io import parameter_choice
+from jupyter_perfwizard.io.benchmarks.mpi_tables import add_value, job_settings, leading_numbers
+from jupyter_perfwizard.io.records import Point, Records, setting
+from jupyter_perfwizard.io.text_files import read_text
+from jupyter_perfwizard.io.vocabulary import REPETITION_WORDS, meaning
+
+_TITLE = re.compile(r"^[ \t]*# OSU (?:MPI[ _])?(.*?)(?: Test)?(?: v\d[\d.]*)?[ \t]*$", re.MULTILINE)
+_HEADER = re.compile(r"# *(Size\b|(Avg )?Latency|Overall)")
+_COLUMN = re.compile(r"[^\s#()][^()\t]*?(?: ?\([^()]*\)|(?= {2}|\t|$))")
+_SAID = re.compile(r"# (?:\[ )?(Datatype|pairs): (\w+)")
+_METRICS = {
+    **dict.fromkeys(["latency", "avg latency", "overall"], "time"),
+    **{"min latency": "time_min", "max latency": "time_max"},
+    **{"mb/s": "bandwidth", "messages/s": "message_rate"},
+}
+
+
+def recognizes(start: str) -> bool:
+    return bool(_TITLE.search(start))
+
+
+@dataclass
+class _Block:
+    """One table: the benchmark, what was said about its run, and its rows."""
+
+    name: str
+    settings: Point
+    columns: list[str] = field(default_factory=list)
+    rows: list[dict[str, float]] = field(default_factory=list)
+
+
+def read(path: Path, parameters: Sequence[str] | None = None) -> Experiment:
+    """Where a file has several tables, the settings in which they differ are parameters."""
+    blocks, records = [block for block in _blocks(path) if block.rows], Records(path)
+    first = blocks[0].settings if blocks else {}
+    shared = {key: first[key] for key in first if all(key in b.settings for b in blocks)}
+    table = pd.DataFrame([block.settings for block in blocks])
+    settings = [key for key in shared if meaning(key) not in ("provenance", "measure")]
+    settings = [key for key in settings if key not in REPETITION_WORDS]
+    varying, records.findings = parameter_choice.choose(table, settings, settings)
+    for block in blocks:
+        for row in block.rows:
+            point = {**{key: block.settings[key] for key in varying}, "n": row.pop("Size", 0)}
+            for column, value in row.items():
+                _add(records, point, block.name, column, value)
+    return records.experiment({key: shared[key] for key in shared if table[key].nunique() == 1})
+
+
+def _blocks(path: Path) -> list[_Block]:
+    blocks = [_Block("", {})]
+    echoed: list[str] = []
+    for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
+        last = blocks[-1]
+        if title := _TITLE.fullmatch(line):
+            blocks.append(_Block(title[1], {**last.settings, **job_settings(echoed)}))
+            echoed = []
+        elif said := _SAID.match(line):
+            blocks.append(_Block(last.name, {**last.settings, said[1].lower(): setting(said[2])}))
+        elif last.name and _HEADER.match(line):
+            names = _COLUMN.findall(line.replace("Size ", "Size  "))
+            last.columns = [name for name in names if name != "Validation"]
+        elif last.columns and (row := leading_numbers(line)):
+            if len(row) == len(last.columns):
+                last.rows.append(dict(zip(last.columns, row, strict=True)))
+            elif len(row) == len(line.split()):
+                raise PerfwizardError(
+                    f"{path}, line {number}: the row is cut short, or does not fit the header. "
+                    "Remove it, or repeat the run."
+                )
+        elif not line.startswith("#"):
+            echoed.append(line)
+    return blocks
+
+
+def _add(records: Records, point: Point, callpath: str, column: str, value: float) -> None:
+    label, _, unit = (part.strip(" )") for part in column.partition("("))
+    if label != "Iterations":
+        name = _METRICS.get(label.lower(), re.sub(r"\W+", "_", label.lower()).strip("_"))
+        add_value(records, point, callpath, name, unit or (label if "/" in label else ""), value)

@@ -1,0 +1,1 @@
+"""The formats of Extra-P, to read and to write."""

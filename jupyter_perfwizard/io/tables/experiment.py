@@ -1,0 +1,275 @@
+"""Makes an Experiment of a table, and says what had to be guessed."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from jupyter_perfwizard.core import units
+from jupyter_perfwizard.core.building import from_tidy
+from jupyter_perfwizard.core.declaring import RESERVED, check_parameter_names
+from jupyter_perfwizard.core.errors import PerfwizardError, listing
+from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.findings import Finding
+from jupyter_perfwizard.core.metrics import Metric, guess_metric
+from jupyter_perfwizard.io import parameter_choice
+from jupyter_perfwizard.io.tables.reshaping import unspread
+from jupyter_perfwizard.io.tables.roles import (
+    ColumnRoles,
+    standard_names,
+    tidy_roles,
+    wide_roles,
+)
+from jupyter_perfwizard.io.tables.table import Table
+from jupyter_perfwizard.io.vocabulary import QUANTITIES, find_names, meaning
+
+WHOLE_PROGRAM = "total"
+_OVERRIDE = (
+    "To choose otherwise, give parameters=[...] and metrics=[...] (--parameters, --metrics)."
+)
+
+
+def to_experiment(
+    table: Table,
+    parameters: Sequence[str] | None,
+    metrics: Sequence[str] | None,
+    from_names: Sequence[str] = (),
+) -> Experiment:
+    """`from_names` are the columns that the names of the files supplied."""
+    table = _with_standard_names(table, [*(parameters or ()), *(metrics or ())])
+    tidy = "metric" in table.frame or "value" in table.frame
+    if not tidy and not metrics:
+        table = unspread(table)
+    if parameters is not None:
+        parameters = find_names("column", parameters, table.frame)
+        check_parameter_names(parameters)
+    named = [*(parameters or ()), *from_names]
+    if "metric" in table.frame and "value" not in table.frame:
+        table = _with_value_column(table, named)
+    if "value" in table.frame:
+        roles = tidy_roles(table, named)
+    else:
+        metrics = metrics and find_names("column", metrics, table.frame)
+        for name in set(metrics or ()).intersection([*named, *RESERVED]):
+            raise PerfwizardError(f'The column "{name}" has another role, so it is no metric.')
+        roles = wide_roles(table, named, metrics)
+    _check_cells(table, roles, parameters)
+    chosen, findings = _parameters(table, roles, parameters)
+    if roles.metrics != ["value"] and not (parameters is not None and metrics):
+        findings.append(_guess(chosen, roles))
+    elif roles.unused or roles.notes:
+        cause = f"The columns {listing([*roles.notes, *roles.unused])} are not read as parameters."
+        findings.append(Finding(severity="info", cause=cause, remedy=_OVERRIDE))
+    exp = _build(table, roles, chosen)
+    if metrics and roles.metrics == ["value"]:
+        exp = exp.select(metric=find_names("metric", metrics, exp.metrics))
+    return exp.with_findings(*table.findings, *findings, *_near_twins(exp))
+
+
+def _renamed(table: Table, names: dict[str, str]) -> Table:
+    return replace(
+        table,
+        frame=table.frame.rename(columns=names),
+        units={names.get(name, name): unit for name, unit in table.units.items()},
+        faults={names.get(name, name): fault for name, fault in table.faults.items()},
+    )
+
+
+def _with_standard_names(table: Table, asked_for: Sequence[str]) -> Table:
+    asked = {name.casefold() for name in asked_for}
+    names = standard_names(table.frame, [name for name in table.frame if name.casefold() in asked])
+    findings = [
+        Finding(
+            severity="info",
+            cause=f'The column "{old}" is read as the {new}.',
+            remedy="If it is a parameter, name it in parameters= (--parameters).",
+        )
+        for old, new in names.items()
+        if new != "unit"
+    ]
+    return _renamed(table, names).with_findings(*findings)
+
+
+def _with_value_column(table: Table, named: Sequence[str]) -> Table:
+    measured = wide_roles(table, named, None).metrics
+    if len(measured) > 1:
+        raise PerfwizardError(
+            f'{table.name} has a column "metric", but none called "value". Give that name to the '
+            f"one of {listing(measured)} that holds the measurements."
+        )
+    return _renamed(table, {measured[0]: "value"})
+
+
+def _check_cells(table: Table, roles: ColumnRoles, parameters: Sequence[str] | None) -> None:
+    """Refuse the first cell that is needed and cannot be used."""
+    frame = table.frame
+    numbers = [
+        *roles.metrics,
+        *(name for name in ("rank", "thread", "lower", "upper") if name in frame),
+    ]
+    settings = roles.settings if parameters is None else parameters
+    for name in (*numbers, *settings):
+        if name in table.faults:
+            raise PerfwizardError(table.faults[name])
+    # Counts of processes that are all text, such as 4x8, would otherwise pass for a category.
+    guessed = [name for name in settings if parameters is None and meaning(name) == "processes"]
+    for name in (*numbers, *guessed):
+        if not is_numeric_dtype(frame[name]):
+            _refuse(table, name, frame[name].notna(), "which is not a number. Fix the cell.")
+    for name in ("rank", "thread"):
+        if name in frame:
+            column = frame[name]
+            bad = column.notna() & ~(column.between(0, 2**31 - 1) & (column % 1 == 0))
+            _refuse(table, name, bad, "but must be a whole number from 0 up. Fix the cell.")
+    measured = frame[roles.metrics].notna().any(axis=1)
+    if not measured.any():
+        raise PerfwizardError(f"{table.name} has no numbers under {listing(roles.metrics)}.")
+    needed = [
+        name
+        for name in settings
+        if parameters is not None
+        or (name not in table.partial and (name in roles.stated or meaning(name) in QUANTITIES))
+    ]
+    for name in (*needed, *(key for key in ("callpath", "metric") if key in frame)):
+        lacking = frame[name].isna() | frame[name].isin([np.inf, -np.inf])
+        _refuse(table, name, lacking & measured, "Fill it in, in every row, or remove the row.")
+
+
+def _refuse(table: Table, name: str, bad: pd.Series, reason: str) -> None:
+    if bad.any():
+        row = int(np.argmax(bad.to_numpy()))
+        cell = table.frame[name].iloc[row]
+        found = "has no value." if pd.isna(cell) or cell in (np.inf, -np.inf) else f'is "{cell}",'
+        raise PerfwizardError(f'{table.place(row)}: "{name}" {found} {reason}')
+
+
+def _parameters(
+    table: Table, roles: ColumnRoles, given: Sequence[str] | None
+) -> tuple[list[str], list[Finding]]:
+    frame = table.frame[table.frame[roles.metrics].notna().any(axis=1)]
+    findings: list[Finding] = []
+    if given is not None:
+        chosen = list(given)
+    else:
+        complete = [name for name in roles.settings if frame[name].notna().all()]
+        chosen, findings = parameter_choice.choose(frame, complete, roles.stated)
+        constant = [name for name in complete if frame[name].nunique() == 1]
+        lone = [] if chosen else [name for name in constant if meaning(name) in QUANTITIES]
+        constant = [name for name in constant if name in (*roles.stated, *lone)]
+        chosen = [name for name in complete if name in chosen or name in constant]
+    keys = [key for key in ("callpath", "metric", "rank", "thread") if key in frame]
+    findings += parameter_choice.pooled_differences(frame, [*chosen, *keys], roles.settings)
+    for key in ("rank", "thread"):
+        if key in frame and not chosen and frame[key].min() > 0 and frame[key].nunique() > 1:
+            raise PerfwizardError(
+                f'{table.name}: a column "{key}" tells which {key} of a run a value is from, '
+                f'counting from 0. If it is their number, call it "{key}s".'
+            )
+    return chosen, findings
+
+
+def _guess(parameters: list[str], roles: ColumnRoles) -> Finding:
+    rest = [
+        name for name in (*roles.settings, *roles.notes, *roles.unused) if name not in parameters
+    ]
+    cause = (
+        f"The roles of the columns are guessed. Parameters: {listing(parameters) or 'none'}. "
+        f"Metrics: {listing(roles.metrics)}."
+    )
+    cause += f" Neither: {listing(rest)}." if rest else ""
+    return Finding(severity="info", cause=cause, remedy=_OVERRIDE)
+
+
+def _build(table: Table, roles: ColumnRoles, parameters: list[str]) -> Experiment:
+    kept = [name for name in (*roles.settings, *roles.notes) if name not in parameters]
+    # from_tidy would take columns called "count" or "spread" for the uncertainty of the values.
+    hidden = {name: f"\0{name}" for name in (*parameters, *kept)}
+    frame = _long(table.frame, roles.metrics, parameters)
+    for name in set(parameters).difference(roles.stated):
+        frame[name] = parameter_choice.as_category(frame[name])
+    exp = from_tidy(
+        frame[[name for name in frame if name in hidden or name in RESERVED]].rename(
+            columns=hidden
+        ),
+        [hidden[name] for name in parameters],
+        metrics=_metrics(table, roles),
+        provenance=[hidden[name] for name in kept],
+    )
+    runs = exp.runs.rename(columns={new: old for old, new in hidden.items()})
+    return replace(exp.with_runs(runs, parameters), findings=_missing(table, roles.metrics))
+
+
+def _long(frame: pd.DataFrame, metrics: list[str], parameters: list[str]) -> pd.DataFrame:
+    """With the columns of a tidy table."""
+    labels = [*parameters, *(key for key in ("callpath", "metric") if key in frame)]
+    frame = frame.dropna(subset=labels).reset_index(drop=True)
+    if "callpath" not in frame:
+        frame["callpath"] = WHOLE_PROGRAM
+    if "repetition" in frame and not is_numeric_dtype(frame["repetition"]):
+        frame["repetition"] = pd.factorize(frame["repetition"])[0] + 1
+    if ("lower" in frame) != ("upper" in frame) or len(metrics) > 1:
+        frame = frame.drop(columns=["lower", "upper"], errors="ignore")
+    if "metric" in frame:
+        return frame
+    # Empty cells stay until the runs are numbered, so that the metrics of a row stay together.
+    rest = frame.drop(columns=metrics)
+    blocks = [rest.assign(metric=name, value=frame[name]) for name in metrics]
+    return pd.concat(blocks, ignore_index=True)
+
+
+def _missing(table: Table, metrics: list[str]) -> tuple[Finding, ...]:
+    everywhere = [name for name in metrics if name not in table.partial]
+    empty = ~np.isfinite(table.frame[everywhere].astype(float))
+    if not empty.any(axis=None):
+        return ()
+    finding = Finding(
+        severity="warning",
+        cause=f"{empty.sum().sum():,} of {empty.size:,} cells under "
+        f"{listing(empty.columns[empty.any()])} have no finite number and count as missing, the "
+        f"first in {table.place(int(np.argmax(empty.any(axis=1).to_numpy())))}.",
+        remedy="Repeat those runs if they matter.",
+    )
+    return (finding,)
+
+
+def _metrics(table: Table, roles: ColumnRoles) -> list[Metric]:
+    frame = table.frame
+    if "metric" not in frame and "unit" not in frame:
+        return [guess_metric(name, table.units.get(name, "")) for name in roles.metrics]
+    names = frame["metric"] if "metric" in frame else pd.Series(roles.metrics[0], frame.index)
+    given = frame["unit"] if "unit" in frame else table.units.get("value", "")
+    pairs = pd.DataFrame({"metric": names, "unit": given}).dropna().drop_duplicates()
+    found = []
+    for name, seen in pairs.groupby("metric", sort=False)["unit"]:
+        if len(spellings := {units.standard(str(unit)) for unit in seen}) > 1:
+            raise PerfwizardError(
+                f'{table.name}: "{name}" has the units {listing(sorted(spellings))}. Convert its '
+                "values to one of them."
+            )
+        found.append(guess_metric(str(name), spellings.pop()))
+    return found
+
+
+def _near_twins(exp: Experiment) -> Iterable[Finding]:
+    """Names that differ only in case or a final period are likely one name, typed twice."""
+    groups = {"call paths": exp.callpaths, "metrics": exp.metrics}
+    groups |= {f"values of {name}": exp.levels(name) for name in exp.categorical_parameters}
+    for what, names in groups.items():
+        seen: dict[str, str] = {}
+        twins = [(first, n) for n in names if (first := seen.setdefault(_plain(n), n)) != n]
+        if twins:
+            yield Finding(
+                severity="warning",
+                cause=f'The {what} "{twins[0][0]}" and "{twins[0][1]}" are spelled almost alike, '
+                "and are kept apart.",
+                remedy="If they are the same, spell them the same.",
+            )
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

@@ -1,0 +1,194 @@
+"""Works out what each column of a table is for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from jupyter_perfwizard.core.declaring import RESERVED
+from jupyter_perfwizard.core.errors import PerfwizardError, listing
+from jupyter_perfwizard.core.units import SECONDS
+from jupyter_perfwizard.io.tables.table import Table
+from jupyter_perfwizard.io.vocabulary import QUANTITIES, REPETITION_WORDS, Meaning, meaning, words
+
+KEYS = ("callpath", "metric", "repetition", "rank", "thread")
+_OTHER_NAMES = {
+    "callpath": (
+        *("callpath", "callpaths", "callstack", "region", "function", "routine", "kernel"),
+        *("section", "phase", "timer"),
+    ),
+    "metric": ("metrics", "measure", "counter"),
+    "repetition": (*(word for word in REPETITION_WORDS if word != "r"), "runid", "sample"),
+    "unit": ("unit", "units"),
+}
+_SUMMARIES = {"min", "max", "median", "minimum", "maximum"}
+_FULL_GRID = 0.9
+
+
+@dataclass
+class ColumnRoles:
+    """
+    `settings` could be parameters, and those of them in `stated` are meant as such. `notes` stay
+    in the table of runs, and the `unused` columns are left out.
+    """
+
+    metrics: list[str] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)
+    stated: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
+
+
+def standard_names(frame: pd.DataFrame, taken: Collection[str]) -> dict[str, str]:
+    """The tidy name of each column that goes by another, such as "Region" or "Trial"."""
+    names = {}
+    free = {"".join(words(name)): name for name in frame if name not in taken and name.isascii()}
+    for standard, others in _OTHER_NAMES.items():
+        found = [free[other] for other in others if other in free]
+        fitting = [
+            name
+            for name in found
+            if not re.search(r"\d", name)
+            and (standard == "repetition" or not is_numeric_dtype(frame[name]))
+        ]
+        if fitting and standard not in frame:
+            names[fitting[0]] = standard
+    return names
+
+
+def tidy_roles(table: Table, named: Collection[str]) -> ColumnRoles:
+    """Beside `value`, every column is a parameter unless it plainly is something else."""
+    roles = ColumnRoles(metrics=["value"])
+    frame = table.frame
+    for name in (name for name in frame if name not in (*RESERVED, "unit")):
+        column, kind = frame[name], meaning(name, table.units.get(name, ""))
+        numeric = is_numeric_dtype(column)
+        if name in named:
+            roles.stated.append(name)
+        elif numeric and kind in ("statistic", "measure") and _varies_by_row(column):
+            roles.unused.append(name)
+        elif kind == "provenance" or (not numeric and _is_remark(column)):
+            roles.notes.append(name)
+        else:
+            roles.stated.append(name)
+    roles.settings = list(roles.stated)
+    return roles
+
+
+def _varies_by_row(column: pd.Series) -> bool:
+    return 2 * column.nunique() > len(column) and not _is_whole(column)
+
+
+def _is_remark(column: pd.Series) -> bool:
+    """Text that is sometimes left out, or never the same twice, names no category."""
+    return bool(column.isna().any() or (len(column) > 4 and column.is_unique))
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return bool((column.dropna() % 1 == 0).all())
+
+
+def wide_roles(table: Table, named: Collection[str], metrics: Sequence[str] | None) -> ColumnRoles:
+    """By the names of the columns and, where those say nothing, by how their values recur."""
+    roles, frame = ColumnRoles(), table.frame
+    free = [name for name in frame if name not in (*KEYS, "unit", "lower", "upper")]
+    kinds = {name: meaning(name, table.units.get(name, "")) for name in free}
+    place = {name: number for number, name in enumerate(free)}
+    _mark_statistics(kinds)
+    unclear = []
+    for name, kind in kinds.items():
+        if name in named:
+            roles.settings.append(name)
+            roles.stated.append(name)
+        elif name in (metrics or ()):
+            roles.metrics.append(name)
+        elif kind == "statistic":
+            roles.unused.append(name)
+        elif kind == "provenance" and (not is_numeric_dtype(frame[name]) or _is_whole(frame[name])):
+            roles.notes.append(name)
+        elif not is_numeric_dtype(frame[name]):
+            remark = kind == "measure" or _is_remark(frame[name])
+            (roles.notes if remark else roles.settings).append(name)
+        elif kind in (*QUANTITIES, "variant"):
+            roles.settings.append(name)
+        elif kind in ("measure", "provenance"):
+            (roles.unused if metrics else roles.metrics).append(name)
+        else:
+            unclear.append(name)
+    _settle(frame, unclear, roles, roles.unused if metrics else roles.metrics)
+    if not roles.metrics:
+        _take_last_as_metric(table, roles, named)
+    for names in (roles.metrics, roles.settings):
+        names.sort(key=place.__getitem__)
+    # The first metric is what is ranked and plotted by default.
+    times = [name for name in roles.metrics if table.units.get(name) in SECONDS]
+    if times and not metrics and "time" not in map(str.lower, roles.metrics):
+        roles.metrics.sort(key=lambda name: name != times[0])
+    return roles
+
+
+def _mark_statistics(kinds: dict[str, Meaning | None]) -> None:
+    """Beside "mean" and its deviation, the minimum, the median and N describe the same runs."""
+    if "statistic" not in kinds.values():
+        return
+    means = [place for place, name in enumerate(kinds) if words(name) in (["mean"], ["avg"])]
+    for place, name in enumerate(kinds):
+        counts_runs = name in ("N", "count", "samples", "runs") and place + 1 in means
+        others = any(kinds[other] in QUANTITIES for other in kinds if other != name)
+        if means and (_SUMMARIES.issuperset(words(name) or "-") or (counts_runs and others)):
+            kinds[name] = "statistic"
+
+
+def _settle(
+    frame: pd.DataFrame, unclear: list[str], roles: ColumnRoles, measured: list[str]
+) -> None:
+    """A setting recurs across other settings. Settings tend to stand left of what is measured."""
+    place = {name: number for number, name in enumerate(frame)}
+    first_measured = min((place[name] for name in (*roles.metrics, *measured)), default=None)
+    if first_measured is None and unclear:
+        measured.append(unclear.pop())
+        first_measured = place[measured[-1]]
+    for name in unclear:
+        column = frame[name]
+        others = [other for other in roles.settings if frame[other].nunique() > 1]
+        leads = place[name] < (first_measured or 0)
+        if column.isna().any():
+            is_setting = False
+        elif not any(is_numeric_dtype(frame[other]) for other in others):
+            is_setting = leads or (_is_whole(column) and name == unclear[-1])
+        elif column.nunique() == 1:
+            is_setting = leads
+        else:
+            is_setting = _crosses(frame, name, others, leads)
+        (roles.settings if is_setting else measured).append(name)
+
+
+def _crosses(frame: pd.DataFrame, name: str, others: list[str], leads: bool) -> bool:
+    """Whether it takes several values at a point of the `others`, as in a designed study."""
+    keys = [key for key in KEYS if key in frame]
+    if keys and not frame.duplicated([*others, *keys]).any():
+        return False  # The rows are told apart without it.
+    points = len(frame[others].drop_duplicates())
+    both = frame[[*others, name]].drop_duplicates()
+    if len(both) == points:
+        return False
+    if leads:
+        return both[name].nunique() < len(both) - 1 or len(name) <= 2
+    return points > 2 and len(both) >= _FULL_GRID * points * both[name].nunique()
+
+
+def _take_last_as_metric(table: Table, roles: ColumnRoles, named: Collection[str]) -> None:
+    """In "n, steps", say, the last column is what was counted."""
+    numeric = [name for name in roles.settings if is_numeric_dtype(table.frame[name])]
+    counted = len(numeric) > 1 and meaning(numeric[-1]) == "size" and len(numeric[-1]) > 2
+    if not counted or numeric[-1] in named:
+        raise PerfwizardError(
+            f"{table.name} has no column of measured numbers among {listing(table.frame)}. Add "
+            "one, such as time, or name it in metrics= (--metrics)."
+        )
+    roles.settings.remove(numeric[-1])
+    roles.metrics.append(numeric[-1])

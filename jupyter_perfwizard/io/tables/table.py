@@ -1,0 +1,254 @@
+"""A table with clean names and typed columns, before anyone has said what the columns are for."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from jupyter_perfwizard.core import units
+from jupyter_perfwizard.core.declaring import RESERVED
+from jupyter_perfwizard.core.errors import PerfwizardError, listing
+from jupyter_perfwizard.core.findings import Finding
+from jupyter_perfwizard.io.spreadsheet import unguarded
+from jupyter_perfwizard.io.tables import numbers
+from jupyter_perfwizard.io.tables.header import name_and_unit, unit_in_name
+
+MOST_COLUMNS = 20_000
+_ALWAYS_TEXT = ("callpath", "metric")
+_SUMMARY_ROW = r"(?i)(grand )?(totals?|sum|mean|average|avg|median)[:.]?"
+
+
+@dataclass(frozen=True)
+class Table:
+    """
+    The index of `frame` has each row's line; in a stack of tables, `parts` has its file.
+
+    `faults` has, for a column of numbers, the message about its first cell that is none, to be
+    raised if the column is used. `partial` names columns that not all stacked tables have.
+    """
+
+    frame: pd.DataFrame
+    places: Sequence[str]
+    units: Mapping[str, str] = field(default_factory=dict)
+    faults: Mapping[str, str] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    parts: np.ndarray | None = None
+    partial: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return listing((place.rpartition(",")[0] for place in self.places), 2)
+
+    def place(self, row: int) -> str:
+        """Such as "runs.csv, line 14"."""
+        part = 0 if self.parts is None else self.parts[row]
+        return f"{self.places[part]} {self.frame.index[row]}"
+
+    def with_findings(self, *findings: Finding) -> Table:
+        return replace(self, findings=(*self.findings, *findings))
+
+
+def no_table(where: str, has_numbers: bool) -> PerfwizardError:
+    if has_numbers:
+        return PerfwizardError(
+            f"{where} has numbers, but no header with a name for each of two or more columns. Put "
+            "a row such as p,time above them. Where columns stand for the values of a parameter, "
+            "name them like p=2, p=4."
+        )
+    return PerfwizardError(
+        f"{where} has no rows with numbers: it is empty, has only a header, or is no table. A "
+        "table needs a header such as p,time and a row for each run."
+    )
+
+
+def from_cells(
+    titles: Sequence[str], cells: pd.DataFrame, place: str, separator: str = ""
+) -> Table:
+    """From cells that are text or typed already. `place` is like "runs.csv, line"."""
+    where = place.rpartition(",")[0]
+    if cells.shape[1] > MOST_COLUMNS:
+        raise PerfwizardError(
+            f"{where} has {cells.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}. Use a "
+            "row for each call path."
+        )
+    columns = {i: _cleaned(cells.iloc[:, i]) for i in range(cells.shape[1])}
+    frame = pd.DataFrame(columns).dropna(how="all")
+    frame = _without_repeated_headers(frame, titles)
+    if frame.empty:
+        raise no_table(where, has_numbers=False)
+    names, header_units = _names(titles, frame, place)
+    frame = frame[list(names)].rename(columns=names)
+    frame, findings = _without_summary_rows(frame, place)
+    return _typed(Table(frame, [place], header_units, findings=findings), separator)
+
+
+def _cleaned(column: pd.Series) -> pd.Series:
+    """Numbers as they are, and anything else as trimmed text in which empty is missing."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    column = column.infer_objects()
+    if types.is_timedelta64_dtype(column):
+        return column.dt.total_seconds().map("{:.9f} s".format, na_action="ignore").astype("str")
+    if types.is_any_real_numeric_dtype(column):
+        return column.astype(float)
+    text = column.astype("str").str.strip()
+    return text.mask(text == "")
+
+
+def _without_repeated_headers(frame: pd.DataFrame, titles: Sequence[str]) -> pd.DataFrame:
+    """Files that were joined with cat have their header many times."""
+    repeated = np.ones(len(frame), dtype=bool)
+    for column, title in list(enumerate(titles))[: frame.shape[1]]:
+        if title and repeated.any():
+            repeated &= (frame[column] == title).to_numpy()
+    return frame[~repeated] if repeated.any() else frame
+
+
+def _names(
+    titles: Sequence[str], frame: pd.DataFrame, place: str
+) -> tuple[dict[int, str], dict[str, str]]:
+    """The name of each column that holds anything, and the units in the header."""
+    split = [name_and_unit(title) for title in titles]
+    twins = {
+        name for name, count in pd.Series([n for n, _ in split]).value_counts().items() if count > 1
+    }
+    names: dict[int, str] = {}
+    found: dict[str, str] = {}
+    for column in frame:
+        filled = frame[column].dropna()
+        name, unit = split[column] if column < len(split) else ("", "")
+        if column >= len(split) and len(filled):
+            raise PerfwizardError(
+                f'{place} {filled.index[0]}: "{filled.iloc[0]}" is beyond the {len(split)} columns '
+                "that the header names. Name its column, or put cells that contain the "
+                "separator, such as a decimal comma, in quotes."
+            )
+        unnamed = not name or name.startswith("Unnamed: ")
+        if (filled.empty and name.lower() != "value") or (unnamed and _counts_rows(filled)):
+            continue
+        if unnamed:
+            name = f"column {column + 1}"
+        elif name in twins and unit:
+            name = f"{name} ({unit})"
+        elif name.lower() in RESERVED:
+            name = name.lower()
+        if name in found:
+            raise PerfwizardError(
+                f'{place.rpartition(",")[0]} has two columns called "{name}". Rename one. For '
+                f'repetitions, use "{name} 1" and "{name} 2".'
+            )
+        names[column], found[name] = name, unit or unit_in_name(name)
+    return names, found
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """Whether it is the index that pandas and R write, perhaps after rows were filtered."""
+    values = pd.to_numeric(column, errors="coerce")
+    return bool((values % 1 == 0).all() and values.is_unique)
+
+
+def _without_summary_rows(
+    frame: pd.DataFrame, place: str
+) -> tuple[pd.DataFrame, tuple[Finding, ...]]:
+    """A last row with "Total" where the others have a number, or with little else, is no run."""
+    findings = []
+    while len(frame) > 2 and frame.shape[1]:
+        last, before = frame.iloc[-1], frame.iloc[0]
+        label = last.astype("str").str.fullmatch(_SUMMARY_ROW).fillna(False).astype(bool)
+        if not any(numbers.is_number(str(cell)) for cell in before[label]):
+            break
+        cause = f'{place} {frame.index[-1]}: the row "{last[label].iloc[0]}" is left out.'
+        findings.append(Finding(severity="info", cause=cause))
+        frame = frame.iloc[:-1]
+    return frame, tuple(findings)
+
+
+def _typed(table: Table, separator: str) -> Table:
+    frame, found, faults = table.frame.copy(deep=False), dict(table.units), {}
+    texts = [name for name in frame if not types.is_numeric_dtype(frame[name])]
+    marks = {name: numbers.decimal_marks(frame[name]) for name in texts if name not in _ALWAYS_TEXT}
+    everywhere = set().union(*marks.values())
+    for name in texts:
+        parsed = None
+        if name in marks:
+            mark = _decimal_mark(marks[name] or everywhere, frame[name], separator)
+            parsed = numbers.to_numbers(frame[name], mark, found[name])
+        if parsed is None:
+            frame[name] = _as_typed_names(frame[name])
+            continue
+        if separator == ";" and not everywhere and numbers.has_either_mark(frame[name]):
+            cause = f'{table.name}: the mark in the numbers of "{name}" is read as a decimal mark.'
+            remedy = "If it sets thousands apart, save the numbers without it."
+            table = table.with_findings(Finding(severity="warning", cause=cause, remedy=remedy))
+        if parsed.fault:
+            faults[name] = f'{table.place(parsed.fault[0])}: "{name}" {parsed.fault[1]}'
+        frame[name], found[name] = parsed.values, parsed.unit
+    return replace(table, frame=frame, units=found, faults=faults)
+
+
+def _decimal_mark(seen: set[str], cells: pd.Series, separator: str) -> str | None:
+    if len(seen) == 1:
+        return next(iter(seen))
+    # Spreadsheets separate by semicolons where the comma marks decimals.
+    commas = separator == ";" and not seen and cells.str.contains(",", regex=False).any()
+    return "," if commas else None
+
+
+def _as_typed_names(cells: pd.Series) -> pd.Series:
+    """Without the guard for spreadsheets, and with one way to spell each accent."""
+    texts = cells.dropna().unique().tolist()
+    plain = [unicodedata.normalize("NFC", unguarded(text)) for text in texts]
+    return cells if plain == texts else cells.map(dict(zip(texts, plain, strict=True)))
+
+
+def from_frame(frame: pd.DataFrame, place: str = "The table, row") -> Table:
+    """From a DataFrame. The named levels of its index count as columns."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    titles = [
+        " ".join(map(str, title)).strip() if isinstance(title, tuple) else str(title)
+        for title in frame.columns
+    ]
+    return from_cells(titles, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), place)
+
+
+def stack(tables: Sequence[Table]) -> Table:
+    """The rows of several tables, with their columns matched by name in any letter case."""
+    spellings: dict[str, str] = {}
+    frames, all_units, faults = [], {}, {}  # type: ignore[var-annotated]
+    for table in tables:
+        same = {name: spellings.setdefault(name.casefold(), name) for name in table.frame}
+        same = same if len(set(same.values())) == len(same) else {name: name for name in same}
+        frames.append(table.frame.rename(columns=same))
+        faults |= {same[name]: fault for name, fault in table.faults.items()}
+        for name, unit in table.units.items():
+            all_units.setdefault(same[name], []).append(unit)
+    shared = set.intersection(*(set(frame.columns) for frame in frames))
+    for table, frame in zip(tables, frames, strict=True):
+        if 2 * len(shared) <= frame.shape[1] or ("value" in frame) != ("value" in shared):
+            other = next(t for t, f in zip(tables, frames, strict=True) if set(f) != set(frame))
+            raise PerfwizardError(
+                f"{table.name} has the columns {listing(table.frame, 5)}, but {other.name} has "
+                f"{listing(other.frame, 5)}. Read them one at a time, or name the columns alike."
+            )
+    stacked = pd.concat(frames)
+    for name in stacked.columns[stacked.dtypes == "object"]:
+        words = next(
+            t for t, f in zip(tables, frames, strict=True) if name in f.select_dtypes("str")
+        )
+        faults[name] = f'"{name}" is text in {words.name}, but a number elsewhere. Fix the cells.'
+        stacked[name] = stacked[name].astype("str")
+    return Table(
+        stacked,
+        [table.places[0] for table in tables],
+        {name: units.common_unit(seen, f'The column "{name}"') for name, seen in all_units.items()},
+        faults,
+        tuple(finding for table in tables for finding in table.findings),
+        np.repeat(np.arange(len(tables)), [len(frame) for frame in frames]),
+        tuple(name for name in stacked if name not in shared),
+    )

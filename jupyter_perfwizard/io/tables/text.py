@@ -1,0 +1,193 @@
+"""Cuts text into cells, whether a separator or alignment sets the columns apart."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import pandas as pd
+
+from jupyter_perfwizard.core.errors import PerfwizardError
+from jupyter_perfwizard.core.findings import Finding
+from jupyter_perfwizard.io.tables.header import FIRST_ROWS, Header, find_header, has_number, width
+from jupyter_perfwizard.io.tables.table import Table, from_cells, no_table
+
+_SEPARATORS = ("\t", ";", "|", ",")
+_CELLS = {
+    "wide gaps": re.compile(r"\S+(?: \S+)*"),
+    "spaces": re.compile(r'"[^"]*"|\S+(?: [(\[][^\s()\[\]]*[)\]])?'),
+}
+_COMMENT = re.compile(r"\s*(?:#|//|%(?=\s))+")
+# Comments, the rules of drawn tables, code fences, and Excel's note of the separator.
+_NO_DATA = re.compile(
+    r"\n[ \t]*+(?:#|//|% |```|\"?sep=|[+|: ]*+[-=─]{3}[-=─+|: \t]*+(?=\n|$))[^\n]*+"
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_LONGEST_LINE = 100_000
+
+
+def read_table(text: str, where: str) -> Table:
+    text = _COLOUR.sub("", text).replace("\0", "")
+    data = _NO_DATA.sub("\n", "\n" + text)[1:]
+    first = text.count("\n", 0, len(data) - len(data.lstrip())) + FIRST_ROWS
+    lines, raw = (part.split("\n", first + FIRST_ROWS)[:-1] for part in (data + "\n", text + "\n"))
+    layout = _find_layout(lines, raw)
+    if layout is None:
+        raise no_table(where, any(has_number(re.split(r"[\s,;|]", line)) for line in lines[:50]))
+    style, header = layout
+    if style in _CELLS:
+        cells = _aligned_cells(data.split("\n"), style, header, raw[header.row], where)
+    else:
+        cells = _separated_cells(data, style, header, where)
+    table = from_cells(header.names, cells, f"{where}, line", style)
+    return table.with_findings(*_rows_left_out(lines, raw, style, header, where))
+
+
+def _split(line: str, style: str) -> list[str]:
+    line = line[:_LONGEST_LINE]
+    if style in _CELLS:
+        return [cell.strip('"') for cell in _CELLS[style].findall(line)]
+    cells = next(csv.reader([line], delimiter=style, skipinitialspace=style != "\t"), [])
+    return [cell.strip() for cell in cells]
+
+
+def _find_layout(lines: list[str], raw: list[str]) -> tuple[str, Header] | None:
+    """The way of cutting lines that gives most rows of one length under a header of that length."""
+    scored = []
+    for style in (*_SEPARATORS, *_CELLS):
+        if style in _SEPARATORS and not any(style in line for line in lines):
+            continue
+        rows = [_split(line, style) for line in lines]
+        lengths = Counter(len(row) for row in rows if len(row) > 1 and has_number(row))
+        if not lengths:
+            continue
+        length = lengths.most_common(1)[0][0]
+        header = find_header(rows) or _commented_header(rows, raw, style, length)
+        if header is None:
+            continue
+        if style in _CELLS and len(header.names) < max(lengths):
+            header = _aligned_header(header, rows, length)
+        if header is not None:
+            named = sum(map(bool, header.names))
+            agrees = width(header.names) >= max(width(row) for row in rows[header.body :])
+            scored.append(((lengths.total(), agrees, style in _SEPARATORS, named), style, header))
+    return max(scored, key=lambda entry: entry[0])[1:] if scored else None
+
+
+def _aligned_header(header: Header, rows: list[list[str]], length: int) -> Header | None:
+    """pandas and R print a column of row numbers that has no name."""
+    numbers = [row[0] for row in rows[header.body :] if row]
+    counts_up = any(numbers == [str(n + start) for n in range(len(numbers))] for start in (0, 1))
+    if counts_up and len(header.names) == length - 1:
+        return Header(["", *header.names], header.row, header.body)
+    return header if len(header.names) == length else None
+
+
+def _commented_header(
+    rows: list[list[str]], raw: list[str], style: str, length: int
+) -> Header | None:
+    """The nearest comment above the data that has a name for each column."""
+    body = next(place for place, row in enumerate(rows) if len(row) > 1 and has_number(row))
+    for place in reversed(range(body)):
+        line = _uncommented(raw[place])
+        for way in _CELLS if style in _CELLS else [style]:
+            names = _split(line, way)
+            if line != raw[place] and len(names) == length and not has_number(names):
+                if style in _CELLS:
+                    names = _continued(line, way, [*map(_uncommented, raw[place + 1 : body])])
+                return Header(names, place, body)
+    return None
+
+
+def _uncommented(line: str) -> str:
+    mark = _COMMENT.match(line)
+    return " " * mark.end() + line[mark.end() :] if mark else line
+
+
+def _continued(line: str, style: str, below: list[str]) -> list[str]:
+    """The names in a line, each with the words that stand under it in further header lines."""
+    spans = list(_CELLS[style].finditer(line))
+    names = [span[0] for span in spans]
+    for more in below:
+        cells = [(cell[0], _columns_under(cell, spans)) for cell in _CELLS[style].finditer(more)]
+        if all(len(columns) == 1 and not has_number([text]) for text, columns in cells):
+            for text, (column,) in cells:
+                names[column] += f" {text}"
+    return names
+
+
+def _columns_under(cell: re.Match[str], spans: Sequence[re.Match[str]]) -> list[int]:
+    return [i for i, s in enumerate(spans) if s.start() < cell.end() and cell.start() < s.end()]
+
+
+def _aligned_cells(
+    lines: list[str], style: str, header: Header, header_line: str, where: str
+) -> pd.DataFrame:
+    count = len(header.names)
+    spans = list(_CELLS[style].finditer(_uncommented(header_line)))
+    rows = {}
+    for number, line in enumerate(lines[header.body :], header.body + 1):
+        line = re.sub(r"\s#\s.*", "", line)
+        row = _split(line, style)
+        if row and len(row) != count:
+            # Only its place in the line tells which column a cell of a short row is in.
+            places = [_columns_under(cell, spans) for cell in _CELLS[style].finditer(line)]
+            placed = {at[0]: cell for at, cell in zip(places, row, strict=False) if len(at) == 1}
+            if len(placed) != len(row) or len(spans) != count or "\t" in line:
+                raise PerfwizardError(
+                    f"{where}, line {number}: there are {len(row)} cells, but the header has "
+                    f"{count}. Write NA for a missing number, and # before a remark."
+                )
+            row = [placed.get(column, "") for column in range(count)]
+        if row:
+            rows[number] = row
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=range(count), dtype="str")
+
+
+def _separated_cells(data: str, separator: str, header: Header, where: str) -> pd.DataFrame:
+    body = data.split("\n", header.body)[-1]
+    first = body.split("\n", FIRST_ROWS)[:FIRST_ROWS]
+    count = max(len(header.names), *(len(_split(line, separator)) for line in first))
+    try:
+        cells = pd.read_csv(
+            # The empty first row keeps pandas from taking a long one for having an index.
+            io.BytesIO(f"{separator * (count - 1)}\n{body}".encode()),
+            sep=separator,
+            header=None,
+            dtype="str",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=separator != "\t",
+        )
+    except pd.errors.ParserError as error:
+        found = re.search(r"in line (\d+)|at row (\d+)", str(error))
+        line = header.body + (int(found[1]) - 1 if found and found[1] else 0)
+        line += int(found[2]) if found and found[2] else 0
+        fault = "a quote is never closed" if "EOF" in str(error) else "there are too many cells"
+        raise PerfwizardError(
+            f'{where}, line {line}: {fault}. Put text that contains "{separator}" in quotes.'
+        ) from error
+    return cells.set_axis(cells.index + header.body).iloc[1:]
+
+
+def _rows_left_out(
+    lines: list[str], raw: list[str], style: str, header: Header, where: str
+) -> list[Finding]:
+    """Says so where a line that looks like data is a comment or stands above the header."""
+    skipped = [
+        place + 1
+        for place, line in enumerate(raw)
+        if (place < header.row or not lines[place])
+        and width(row := _split(_uncommented(line), style)) == len(header.names)
+        and has_number(row[:1] if place < header.row else row)
+    ]
+    if not skipped:
+        return []
+    cause = (
+        f"{where}: rows with numbers that are commented out or stand above the header are left "
+        f"out, the first in line {skipped[0]}."
+    )
+    return [Finding(severity="info", cause=cause)]
