@@ -80,16 +80,12 @@ class Plan(Result):
         if len(self.comparison) < 2:
             return text
         own, grid = self.comparison.to_dict("records")
-        parts = [f"{own['runs'] / grid['runs']:.0%} of its runs"]
-        if math.isfinite(own["cost"]):
-            parts.append(
-                f"{own['cost'] / grid['cost']:.0%} of its cost ({number_text(own['cost'])} of "
-                f"{number_text(grid['cost'])} core-seconds)"
-            )
-        if math.isfinite(own["efficiency"]):
-            parts.append(f"{own['efficiency']:.0%} of its information")
-        grid_runs = count_text(grid["runs"], "run")
-        return f"{text} Beside the full grid of {grid_runs}: {', '.join(parts)}."
+        return (
+            f"{text} Beside the full grid of {count_text(grid['runs'], 'run')}, it has "
+            f"{_percent(own['efficiency'])} of the information for "
+            f"{_percent(own['cost'] / grid['cost'])} of the cost ({number_text(own['cost'])} of "
+            f"{number_text(grid['cost'])} core-seconds)."
+        )
 
     def to_csv(self, path: Any = None) -> str:
         """The runs as CSV, also written to `path` if it is given."""
@@ -123,6 +119,10 @@ class Plan(Result):
             comparison=tables.get("comparison", pd.DataFrame()),
             findings=tuple(Finding(**finding) for finding in settings["findings"]),
         )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
 def parameter_values(name: str, given: Iterable[Any]) -> pd.Series:

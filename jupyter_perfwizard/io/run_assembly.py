@@ -14,12 +14,12 @@ import pandas as pd
 
 from jupyter_perfwizard.core.building import from_codes
 from jupyter_perfwizard.core.callpath import ROOT, CallTree, TreeBuilder
-from jupyter_perfwizard.core.errors import PerfwizardError, RunError
+from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.metrics import Metric, guess_metric
 from jupyter_perfwizard.core.processes import CELL, PLACE, WHOLE
-from jupyter_perfwizard.io.profiles.formats import PROFILE_FORMATS
+from jupyter_perfwizard.io.one_run import read_profiles
 from jupyter_perfwizard.io.run_output import RESOURCES
 
 # The folders that the module io/<name>_output.py reads.
@@ -41,23 +41,12 @@ class Finished:
 
 
 def attached_profiles(run: Finished) -> dict[str, Experiment]:
-    """What the collectors and the program's own profiler wrote, by source."""
+    """What the collectors wrote, by source."""
     found: dict[str, Experiment | None] = {}
     for name in OUTPUTS:
         if name in run.outputs or (name == "regions" and (run.place / name).is_dir()):
             reader = importlib.import_module(f"{__package__}.{name}_output")
             found[name] = reader.read(run.place / name)
-    entries = sorted(path for path in run.place.iterdir() if path.name not in _OWN_FILES)
-    for name, reader in PROFILE_FORMATS.items() if entries else ():
-        paths = [path for path in entries if reader.recognizes(path)]
-        if len(paths) > 1 and reader.recognizes(run.place):  # TAU writes a file per rank.
-            paths = [run.place]
-        for number, path in enumerate(paths):
-            entries = [entry for entry in entries if entry != path]
-            try:
-                found[f"{name}{number + 1 if number else ''}"] = reader.read(path)
-            except PerfwizardError as error:
-                raise RunError(str(error)) from error
     return {name: profile for name, profile in found.items() if profile is not None}
 
 
@@ -81,6 +70,7 @@ class Assembly:
         at_main = set() if any(run.outputs.values()) else self._add_resources(number, run)
         for name, value in printed.items():
             self._add_value(number, replace(guess_metric(name), kind="inclusive"), WHOLE, value)
+        profiles = {**profiles, **self._own_profile(run)}
         taken, metadata = set(printed), {}
         for source, profile in profiles.items():
             if source == "regions":
@@ -92,6 +82,18 @@ class Assembly:
             self._add_profile(number, profile, at_main)
         row = metadata | run.provenance | {"folder": str(run.place), **run.spec["parameters"]}
         self.runs.append(row | {"repetition": run.spec["repetition"]})
+
+    def _own_profile(self, run: Finished) -> dict[str, Experiment]:
+        """What the program's own profiler wrote. The run stands without it."""
+        try:
+            others = any(path.name not in _OWN_FILES for path in run.place.iterdir())
+            profile = read_profiles(run.place) if others else None
+        except PerfwizardError as error:
+            self.findings.append(
+                Finding(severity="warning", cause=f"A profile is left out: {error}")
+            )
+            return {}
+        return {} if profile is None else {"profile": profile}
 
     def _code(self, metric: Metric) -> int:
         self.metrics.setdefault(metric.name, metric)

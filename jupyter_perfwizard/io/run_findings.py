@@ -25,7 +25,7 @@ def _points(runs: Sequence[Finished]) -> str:
 
 
 def _story(run: Finished) -> str:
-    words = "" if (run.failure or "").startswith(("is not", "ran with")) else last_words(run.place)
+    words = "" if (run.failure or "").startswith("is not valid") else last_words(run.place)
     return f"{run.failure}{f', saying: {words}' if words else ''}".rstrip(".") + "."
 
 

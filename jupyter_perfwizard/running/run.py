@@ -99,14 +99,14 @@ def run(
         extract=extract,
         scaling=scaling,
     )
-    cancel = cancel or threading.Event()
+    cancel, lost = cancel or threading.Event(), []
     with _opened(campaign, into) as place, listening(progress) as listener:
         if retry:
             _set_failed_aside(place, campaign.runs)
         tracker = Tracker(place, campaign.runs, listener)
         try:
             if on == "slurm":
-                slurm.run_on_slurm(tracker, cancel, queue, timeout, wait)
+                lost = slurm.run_on_slurm(tracker, cancel, queue, timeout, wait)
             else:
                 run_locally(tracker, cancel)
         except KeyboardInterrupt:
@@ -119,7 +119,7 @@ def run(
         tracker.tell()
     if not (wait or tracker.done):
         return None  # type: ignore[return-value]
-    return run_folder.read(place, names=[run.name for run in campaign.runs])
+    return run_folder.read(place, names=[run.name for run in campaign.runs]).with_findings(*lost)
 
 
 @contextmanager

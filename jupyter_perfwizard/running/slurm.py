@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from jupyter_perfwizard.core.errors import PerfwizardError, RunError
+from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.io import atomic
 from jupyter_perfwizard.running.campaign import Run
 from jupyter_perfwizard.running.local import supervisor_command
@@ -62,10 +63,10 @@ class Queue:
 
 def run_on_slurm(
     tracker: Tracker, cancel: threading.Event, queue: Queue, timeout: float | None, wait: bool
-) -> None:
+) -> list[Finding]:
     """An interrupt leaves the jobs in the queue, and `cancel` takes them out."""
     if not tracker.missing():
-        return
+        return []
     jobs = _Jobs(tracker.into, queue, timeout)
     waiting = jobs.waiting()  # Asked first: a job that ends after this has left its result.
     for run in tracker.missing():
@@ -83,8 +84,11 @@ def run_on_slurm(
     if cancel.is_set():
         for run in tracker.missing():
             jobs.cancel(run)
-    elif wait and tracker.missing() and not tracker.done:
-        raise RunError(jobs.explain(tracker.missing()[0]))
+    elif wait and (lost := tracker.missing()):
+        if not tracker.done:
+            raise RunError(jobs.explain(lost[0]))
+        return [Finding(severity="error", cause=jobs.explain(lost[0]))]
+    return []
 
 
 class _Jobs:

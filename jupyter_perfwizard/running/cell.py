@@ -1,0 +1,88 @@
+"""Turns the Python code of a notebook cell into a function and a set-up that `pw.run` can call."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import linecache
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from types import CodeType
+from typing import Any
+
+import jupyter_perfwizard
+from jupyter_perfwizard.core.errors import PerfwizardError
+
+_Prepared = tuple[CodeType, dict[str, Any]]
+
+
+def cell_functions(
+    body: str, setup: str, variables: dict[str, Any], parameters: Iterable[str]
+) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """
+    The call that runs `body`, and its set-up. Both see the parameters as variables.
+
+    Of the notebook's `variables`, those that the code reads go with them.
+    """
+    codes = [_compiled(setup, "<set-up>"), _compiled(body, "<cell>")]
+    names = [name for name in _read_first(codes, set(parameters)) if name in variables]
+    attributes = {name for code in _nested(codes) for name in code.co_names if name.isidentifier()}
+    # A function of the notebook that mentions them: cloudpickle sends its globals along, imports
+    # submodules such as scipy.linalg for it, and lets the notebook's other functions share them.
+    carrier = eval(f"lambda: [{', '.join([*names, *(f'().{a}' for a in attributes)])}]", variables)
+    return cell, partial(_prepare, body, setup, carrier)
+
+
+def cell(prepared: _Prepared, /) -> None:
+    exec(*prepared)
+
+
+def _prepare(body: str, setup: str, carrier: Any, /, **point: Any) -> _Prepared:
+    variables = carrier.__globals__
+    variables.update({"pw": jupyter_perfwizard} | variables | point)
+
+    def find(name: str) -> Any:
+        if name not in variables:
+            raise AttributeError(name)
+        return variables[name]
+
+    vars(sys.modules["__main__"])["__getattr__"] = (
+        find  # Where multiprocessing looks for functions.
+    )
+    exec(_compiled(setup, "<set-up>"), variables)
+    # A fresh interpreter would spend the measured time on imports that the notebook has done.
+    imports = [s for s in ast.parse(body).body if isinstance(s, ast.Import | ast.ImportFrom)]
+    exec(compile(ast.Module([*imports], []), "<cell>", "exec"), {})
+    return _compiled(body, "<cell>"), variables
+
+
+def _compiled(source: str, name: str) -> CodeType:
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    try:
+        return compile(source, name, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise PerfwizardError(
+            f"Line {error.lineno} of the {name.strip('<>')} is not plain Python ({error.msg}): "
+            f"{(error.text or '').strip()}\nFor a shell command, start the cell with ! or give "
+            "--shell."
+        ) from None
+
+
+def _nested(codes: Iterable[CodeType]) -> Iterator[CodeType]:
+    for code in codes:
+        yield code
+        yield from _nested(inner for inner in code.co_consts if isinstance(inner, CodeType))
+
+
+def _read_first(codes: list[CodeType], bound: set[str]) -> set[str]:
+    """The variables that the code reads without setting them first. The others may be stale."""
+    read = set()
+    inner = [code for code in _nested(codes) if code not in codes]
+    for code in [*codes, *inner]:
+        for step in dis.get_instructions(code):
+            if step.opname in ("LOAD_NAME", "LOAD_GLOBAL") and step.argval not in bound:
+                read.add(step.argval)
+            elif step.opname in ("STORE_NAME", "STORE_GLOBAL") and code in codes:
+                bound.add(step.argval)
+    return read
