@@ -14,6 +14,7 @@ import { wizardIcon } from "./icon";
 
 export const TITLE = "Performance Wizard";
 const PACKAGE = "jupyter_perfwizard";
+const STOPPED = "The wizard's kernel has stopped, and what was not saved is gone.";
 
 /** The kernel starts in `cwd`, and `sources` are paths as seen from there. */
 export type Opening = { id: string; cwd: string; sources: string[]; example: string | null };
@@ -59,9 +60,10 @@ export class WizardTab extends Panel {
     this.addWidget(this.output);
     this.session.statusChanged.connect((_, status) => {
       if (["restarting", "autorestarting", "dead"].includes(status)) {
-        this.fail("The wizard's kernel has stopped, and what was not saved is gone.");
+        this.fail(STOPPED);
       }
     });
+    this.session.kernelChanged.connect((_, { newValue }) => newValue ?? this.fail(STOPPED));
   }
 
   async start(): Promise<void> {

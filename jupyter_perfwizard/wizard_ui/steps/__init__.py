@@ -1,0 +1,1 @@
+"""The six steps. Each shows the study and passes the user's changes on to it."""

@@ -1,0 +1,163 @@
+"""Step 5: how far each model can be trusted, and what would help."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import ipywidgets as w
+import pandas as pd
+
+from jupyter_perfwizard.analysis.diagnose_details import coefficients
+from jupyter_perfwizard.analysis.wording import short_path
+from jupyter_perfwizard.core.result import count_text
+from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.reporting.plots import quality
+from jupyter_perfwizard.reporting.section import Listing
+from jupyter_perfwizard.wizard_ui import entries, markup
+from jupyter_perfwizard.wizard_ui.call_tree import MOST_LINES, distinct
+from jupyter_perfwizard.wizard_ui.choices import FIT
+from jupyter_perfwizard.wizard_ui.controls import Form, box, field, html, set_visible
+from jupyter_perfwizard.wizard_ui.panels import PlotPanel, TablePanel
+from jupyter_perfwizard.wizard_ui.steps.base import Step, Subject, Tabs, View
+from jupyter_perfwizard.wizard_ui.steps.models import Heading
+
+_SIGNS = {"poor": "✕", "weak": "△", "good": "✓"}
+_ERRORS = {"noise": "noise", "fit_error": "error of the fit", "holdout_error": "hold-out error"}
+
+
+class Quality(Step):
+    purpose = "Find out which models can be trusted, why others cannot, and what would help."
+    inputs = FIT
+
+    def __init__(self, form: Form) -> None:
+        super().__init__(form)
+        self._subject, self._heading = Subject(form), Heading(form)
+        self._list = w.Select(rows=16, description="Verdicts, worst first")
+        form.on_change(self._list, self.study.look_at)
+        self._counts, self._findings = html(), html()
+        self._tabs, self._points = Tabs(form, "Fit quality"), LeftOut(form)
+        lists = self._counts, field(self._list, style="list"), self._points.widget
+        details = self._heading.widget, self._findings, self._tabs.widget
+        self.widget = box("split", box("side", self._subject.widget, *lists), box("main", *details))
+
+    def refresh(self) -> None:
+        for view in (self._subject, self._heading, self._points):
+            view.refresh()
+        self._show_verdicts(self.study.verdicts)
+        own = self.study.model_diagnosis
+        facts = own.frame.iloc[0]
+        figures = [(label, f"{facts[n]:.1%}") for n, label in _ERRORS.items() if pd.notna(facts[n])]
+        about_it = [finding for finding in own.findings if finding.callpath]
+        tiles = markup.tiles([("points", f"{facts['points']:.0f}"), *figures])
+        self._findings.value = tiles + markup.findings(about_it)
+        self._tabs.show(
+            {
+                "Plots": lambda form: Plots(form, self._points),
+                "Regression summary": Summary,
+                "All statistics": Statistics,
+                "Measure these next": NextRuns,
+            }
+        )
+
+    def _show_verdicts(self, verdicts: pd.DataFrame) -> None:
+        counts, chosen = verdicts["verdict"].value_counts(), self.study.model.callpath
+        self._counts.value = markup.tiles((word, f"{counts.get(word, 0):,}") for word in _SIGNS)
+        shown = pd.concat([verdicts.head(MOST_LINES), verdicts[verdicts["callpath"] == chosen]])
+        lines = [
+            (distinct(f"{_SIGNS[word]} {word}: {short_path(path)}", row), path)
+            for row, path, word in shown[["callpath", "verdict"]].drop_duplicates().itertuples()
+        ]
+        self.form.update(self._list, chosen, lines)
+
+
+class LeftOut(View):
+    """Leaves points out and puts them back, by keyboard as well as by a click in a plot."""
+
+    def __init__(self, form: Form) -> None:
+        super().__init__(form)
+        self._everywhere = w.Checkbox(description="For all call paths", indent=False)
+        self._point = w.Dropdown(description="Leave out a point, or click it in a plot")
+        self._rules = w.Select(rows=3, description="Left out")
+        undo = form.button("Undo", self.study.put_back, icon="undo")
+        back = form.button("Put back", lambda: self.study.put_back(self._rules.value))
+        self._left = box("column", field(self._rules), box("row", undo, back))
+        leave = form.button("Leave out", lambda: self.leave_out(self._point.value))
+        actions = box("row middle", leave, self._everywhere)
+        self.widget = box("card", field(self._point), actions, self._left)
+
+    def leave_out(self, point: dict[str, Any]) -> None:
+        self.study.leave_out(point, everywhere=self._everywhere.value)
+
+    def refresh(self) -> None:
+        points = [(point_text(point), point) for point in self.study.measured_points[:MOST_LINES]]
+        held = [point for _, point in points]
+        kept = self._point.value if self._point.value in held else held[0]
+        self.form.update(self._point, kept, points)
+        rules = [(distinct(_rule_text(rule), i), i) for i, rule in enumerate(self.study.left_out)]
+        self.form.update(self._rules, len(rules) - 1 if rules else None, rules)
+        set_visible(self._left, rules)
+
+
+def _rule_text(rule: dict[str, Any]) -> str:
+    texts = {k: entries.values_text(v if isinstance(v, list) else [v]) for k, v in rule.items()}
+    where = short_path(texts.pop("callpath", "all call paths"))
+    return f"{point_text({k: v for k, v in texts.items() if k != 'metric'})} in {where}"
+
+
+class Plots(View):
+    def __init__(self, form: Form, points: LeftOut) -> None:
+        super().__init__(form)
+        builders = (
+            quality.residual_plot,
+            quality.holdout_plot,
+            quality.qq_plot,
+            quality.influence_plot,
+        )
+        self._panels = {build: PlotPanel(form, points.leave_out) for build in builders}
+        self.widget = box("grid", *self._panels.values())
+
+    def refresh(self) -> None:
+        for build, panel in self._panels.items():
+            panel.show(lambda build=build: build(self.study.model))  # type: ignore[misc]
+
+
+class Summary(View):
+    def __init__(self, form: Form) -> None:
+        super().__init__(form)
+        self._text, self._coefficients = html(), TablePanel(form)
+        self.widget = box("column", self._coefficients, self._text)
+
+    def refresh(self) -> None:
+        self._text.value = ""
+        frame = coefficients(self.study.model)
+        self._coefficients.show(Listing("Coefficients, with 90% intervals", frame))
+        with warnings.catch_warnings(action="ignore"):  # The summary repeats them as its notes.
+            self._text.value = markup.code(str(self.study.model.statsmodels.summary()))
+
+
+class Statistics(View):
+    def __init__(self, form: Form) -> None:
+        super().__init__(form)
+        self._table, self._findings = TablePanel(form), html()
+        self.widget = box("column", self._table, self._findings)
+
+    def refresh(self) -> None:
+        shares = [*_ERRORS, "largest_fit_error", "holdout_covered"]
+        frame = self.study.verdicts.drop(columns="metric")
+        self._table.show(Listing("The statistics of each model, worst first", frame, shares))
+        self._findings.value = markup.findings(self.study.diagnosis.findings)
+
+
+class NextRuns(View):
+    def __init__(self, form: Form) -> None:
+        super().__init__(form)
+        self._text, self._table = html(), TablePanel(form)
+        go = form.button("Take these to Design", self.study.plan_next_runs, "primary")
+        self.widget = box("column", self._text, self._table, box("row", go))
+
+    def refresh(self) -> None:
+        plan = self.study.suggestion
+        self._text.value = markup.answer([plan.summary()]) + markup.findings(plan.findings)
+        title = f"The {count_text(plan.runs, 'run')} that would tell most about the target"
+        self._table.show(Listing(title, plan.points()))

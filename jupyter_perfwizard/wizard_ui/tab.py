@@ -1,0 +1,25 @@
+"""What the JupyterLab extension runs in the kernel of a wizard's tab."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+
+from IPython.display import display
+
+from jupyter_perfwizard.wizard_ui import sources
+from jupyter_perfwizard.wizard_ui.app import Wizard
+
+
+def show(opening: str) -> None:
+    """`opening` is the JSON of labextension/src/tab.ts."""
+    display(_wizard(opening))
+
+
+@cache
+def _wizard(opening: str) -> Wizard:
+    """A page that is loaded again gets the same wizard, with all that was entered."""
+    wanted = json.loads(opening)
+    if wanted["example"]:
+        return Wizard(sources.Example(wanted["example"]))
+    return Wizard(wanted["sources"] or None)
