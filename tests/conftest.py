@@ -3,9 +3,17 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+# No shrinking: it takes minutes where each example fits models.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

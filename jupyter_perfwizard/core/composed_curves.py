@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,7 +20,7 @@ from jupyter_perfwizard.core.curves import (
     count_points,
     row_blocks,
 )
-from jupyter_perfwizard.core.formula import Expr, Var, from_data, to_data, total
+from jupyter_perfwizard.core.formula import Expr, Num, Var, from_data, to_data, total
 
 _MOST_CANDIDATES = 64
 _MOST_PARTS_WITH_RIVALS = 8
@@ -93,14 +93,14 @@ class Linear(Curves):
             return [_scaled(candidate, weight) for candidate in part.candidates(own)]
         return _joint(
             [part.candidates(own) for _, part, own in entries],
-            lambda forms: total(form * e[0] for form, e in zip(forms, entries, strict=True)),
+            lambda forms: _sum(form * e[0] for form, e in zip(forms, entries, strict=True)),
         )
 
     def formulas(self) -> list[Expr]:
         leading = [formula for part in self.parts for formula in part.formulas()]
         weights, columns = self.matrix.data.tolist(), self.matrix.indices.tolist()
         spans = zip(self.matrix.indptr[:-1], self.matrix.indptr[1:], strict=True)
-        return [total(leading[columns[i]] * weights[i] for i in range(*span)) for span in spans]
+        return [_sum(leading[columns[i]] * weights[i] for i in range(*span)) for span in spans]
 
     def store(self) -> Stored:
         entries = self.matrix.tocoo()
@@ -277,6 +277,14 @@ class Substituted(Curves):
     def restore(cls, stored: Stored) -> Self:
         formulas = stored.settings["replacements"]
         return cls({name: from_data(data) for name, data in formulas.items()}, stored.parts[0])
+
+
+def _sum(parts: Iterable[Expr]) -> Expr:
+    """In one order of terms, whatever the order of the parts, so that a + b reads as b + a."""
+    summed, *others = parts = list(parts) or [Num(0)]
+    if not others:
+        return summed
+    return total(sorted(total(parts).terms, key=lambda term: str(term.split_coefficient()[1])))
 
 
 def _scaled(candidate: Candidate, factor: float) -> Candidate:

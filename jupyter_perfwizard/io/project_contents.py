@@ -25,11 +25,12 @@ from jupyter_perfwizard.core.fits import Fits
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.plan import Plan
+from jupyter_perfwizard.core.reduced_curves import Reduced
 from jupyter_perfwizard.core.roles import Roles
 
 T = TypeVar("T")
 Entry = dict[str, Any]
-_CURVES: dict[str, type[Curves]] = {c.tag: c for c in (Fits, Linear, Derived, Substituted)}  # type: ignore[attr-defined,misc]
+_CURVES: dict[str, type[Curves]] = {c.tag: c for c in (Fits, Linear, Derived, Substituted, Reduced)}  # type: ignore[attr-defined,misc]
 
 
 def json_text(value: object) -> str:

@@ -72,7 +72,7 @@ def test_bad_input_gets_one_message_and_status_2(runs, capsys, content, argument
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
-        main([command, "--help"])
+        sys.exit(main([command, "--help"]))
     assert f"usage: perfwizard {command}" in capsys.readouterr().out
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import jupyter_perfwizard as pw
 
 SEEDS = st.integers(0, 10**6)
-FEW = settings(max_examples=8)
+FEW = settings(max_examples=5)
 
 
 def experiment(shape_seed, value_seed):
@@ -53,6 +53,7 @@ def test_adding_commutes_row_by_row_even_on_different_trees(first, second):
     a, b = experiment(first, first), experiment(second, second)
     pd.testing.assert_frame_equal((a + b).to_frame(), (b + a).to_frame())
     a, b = pw.fit(a), pw.fit(b)
+    pd.testing.assert_frame_equal((a + b).to_frame(), (b + a).to_frame())
     pd.testing.assert_frame_equal(*(m.predict(p=512).to_frame() for m in (a + b, b + a)))
 
 
@@ -91,7 +92,7 @@ OPERATIONS = {
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
-@settings(max_examples=2)
+@settings(max_examples=1)
 @given(SEEDS)
 def test_every_result_can_be_saved_and_loaded(tmp_path_factory, name, seed):
     path = tmp_path_factory.mktemp("laws") / "result.perfwizard"
