@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.bottlenecks import Bottlenecks
 from jupyter_perfwizard.analysis.diagnose import Diagnosis
 from jupyter_perfwizard.analysis.ranking import Ranking
 from jupyter_perfwizard.analysis.wording import amount, percent, rounded
@@ -33,7 +34,14 @@ class Step(NamedTuple):
     detail: str
 
 
-def verdict_of_whole(ranking: Ranking, diagnosis: Diagnosis) -> dict:
+def sentences(result: Bottlenecks) -> list[str]:
+    """The summary, a sentence at a time, with what it says of further cases last."""
+    said = result.cases[0].sentences
+    rest = result.summary().removeprefix(" ".join(said)).strip()
+    return [*said, rest] if rest else said
+
+
+def verdict_of_whole(ranking: Ranking, diagnosis: Diagnosis) -> dict[Any, Any]:
     """The diagnosis of the model that the answer rests on."""
     model, frame = whole_model(ranking), diagnosis.frame
     wanted = {**model.variant, "callpath": model.callpath, "metric": model.metric}
@@ -47,6 +55,8 @@ def figures(ranking: Ranking, diagnosis: Diagnosis) -> Iterator[Figure]:
     if total := ranking.total:
         ends = f"{rounded(total.lower)} to {amount(total.upper, metric.unit)}"
         note = f"{ranking.level:.0%} interval: {ends}"
+        if (reach := _reach(ranking)) > 1.001:
+            note += f". The target lies {rounded(reach)}× beyond the runs."
         yield Figure(f"Predicted {metric.name}", amount(total.value, metric.unit), note)
     if ranking.size > 1:
         name, note = (
@@ -61,9 +71,9 @@ def figures(ranking: Ranking, diagnosis: Diagnosis) -> Iterator[Figure]:
     facts = verdict_of_whole(ranking, diagnosis)
     notes = []
     if facts["holdout_error"] >= 0:
-        notes.append(f"Predicts its largest runs within {percent(facts['holdout_error'])}.")
-    if (reach := _reach(ranking)) > 1.001:
-        notes.append(f"The target is {rounded(reach)}× beyond the runs.")
+        notes.append(f"In a test it missed the largest runs by {percent(facts['holdout_error'])}.")
+    if facts["verdict"] != "good" and facts["largest_fit_error"] > NOTABLE_SHARE:
+        notes.append(f"Its formula is up to {facts['largest_fit_error']:.0%} off the runs.")
     yield Figure("Fit of the model", facts["verdict"], " ".join(notes), facts["verdict"])
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,42 +18,45 @@ from jupyter_perfwizard.analysis.wording import percent, short_path
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.targets import point_text
-from jupyter_perfwizard.reporting.plot import Plot
 from jupyter_perfwizard.reporting.plots import comparison, data, model, quality, scaling
 from jupyter_perfwizard.reporting.plots import ranking as ranked
 from jupyter_perfwizard.reporting.plots.axes import estimate_text
 from jupyter_perfwizard.reporting.section import Listing, Section
 
+T = TypeVar("T")
 MOST_CASES = 60
 MOST_SCALING_ROWS = 12
 
 
-def _possible(*builders: Callable[[], Plot]) -> list[Plot]:
-    """The plots that the data can give."""
-    plots = []
+def possible(*builders: Callable[[], T]) -> list[T]:
+    """The plots or sections that the data can give."""
+    built = []
     for build in builders:
         with suppress(PerfwizardError):
-            plots.append(build())
-    return plots
+            built.append(build())
+    return built
 
 
 def bottlenecks_section(models: ModelSet, result: Bottlenecks) -> Section:
     ranking, name = result.cases[0], result.metric.name
     whole, at = ranked.whole_model(ranking), ranking.target
-    plots = _possible(lambda: model.slices_plot(whole, at), lambda: model.heat_plot(whole, at))
+    plots = possible(lambda: model.slices_plot(whole, at), lambda: model.heat_plot(whole, at))
     tables = [_cases(result)] if len(result.cases) > 1 else []
     if ranking.size == 1:
         return Section("Other settings", plots=plots, tables=tables)
-    parts = [ranked.ranking_plot(ranking), *_possible(lambda: ranked.shares_plot(models, at, name))]
+    parts = [ranked.ranking_plot(ranking), *possible(lambda: ranked.shares_plot(models, at, name))]
     if ranking.costs.parts.tree.depths.max() > 0:
-        parts += _possible(lambda: ranked.icicle_plot(models, at, name))
+        parts += possible(lambda: ranked.icicle_plot(models, at, name))
     said = ["Call paths are ranked by their own cost, without that of their measured callees."]
     return Section(
-        "Bottlenecks", said if ranking.adds_up else [], parts + plots, [_ranking(ranking), *tables]
+        "Bottlenecks",
+        said if ranking.adds_up else [],
+        parts + plots,
+        [ranking_listing(ranking), *tables],
     )
 
 
-def _ranking(ranking: Ranking) -> Listing:
+def ranking_listing(ranking: Ranking) -> Listing:
     head, now = (
         ranking.head,
         point_text({str(ranking.along): ranking.now.get(str(ranking.along), "")}),
@@ -64,7 +67,7 @@ def _ranking(ranking: Ranking) -> Listing:
         "Chance to be first": head["chance_first"],
     }
     columns = {
-        "Call path": ranked.labels(ranking, head["callpath"].tolist(), 52),
+        "Region": ranked.labels(ranking, head["callpath"].tolist(), 52),
         ranking.costs.metric.label + " ": head["value"],
         f"{ranking.level:.0%} from": head["lower"],
         "to": head["upper"],
@@ -92,19 +95,15 @@ def _cases(result: Bottlenecks) -> Listing:
     return Listing(f"{more} {len(result.cases):,} cases of the target", frame)
 
 
-def scaling_section(models: ModelSet, ranking: Ranking) -> Iterator[Section]:
-    """Nothing where no parameter counts processors, or the metric is no time."""
-    at, name = ranking.target, ranking.costs.metric.name
-    try:
-        along = scaling.processor_parameter(models)
-        values = sorted({*models.levels(along)[1 - MOST_SCALING_ROWS :], at[along]})
-        table = scaling_table(models, {**at, along: values}, metric=name)
-        plots = [scaling.speedup_plot(models, at, name), scaling.efficiency_plot(models, at, name)]
-    except PerfwizardError:
-        return
+def scaling_section(models: ModelSet, ranking: Ranking) -> Section:
+    """An error where no parameter counts processors, or the metric is no time."""
+    at, name, along = ranking.target, ranking.costs.metric.name, scaling.processor_parameter(models)
+    values = sorted({*models.levels(along)[1 - MOST_SCALING_ROWS :], at[along]})
+    table = scaling_table(models, {**at, along: values}, metric=name)
+    plots = [scaling.speedup_plot(models, at, name), scaling.efficiency_plot(models, at, name)]
     frame = table.to_frame()
     headings = {
-        "time": ranking.costs.metric.label,
+        name: ranking.costs.metric.label,
         "speedup": "Speed-up",
         "efficiency": "Efficiency",
     }
@@ -114,7 +113,7 @@ def scaling_section(models: ModelSet, ranking: Ranking) -> Iterator[Section]:
     shown = scale.behind_parameters(frame[[along]], shown.dropna(axis=1, how="all"))
     listing = Listing("What the models give at each scale", shown, percent=["Efficiency"])
     own = [finding for finding in table.findings if finding not in models.findings]
-    yield Section("Scaling", [table.summary()], plots, [listing], own)
+    return Section("Scaling", [table.summary()], plots, [listing], own)
 
 
 def comparison_section(models: ModelSet, other: ModelSet, ranking: Ranking) -> Section:
@@ -125,7 +124,7 @@ def comparison_section(models: ModelSet, other: ModelSet, ranking: Ranking) -> S
         for side, name in zip(comparison.rankings(*arguments), names, strict=True)
         if side.total
     ]
-    plots = _possible(lambda: comparison.comparison_plot(*arguments, names=names))
+    plots = possible(lambda: comparison.comparison_plot(*arguments, names=names))
     plots += [comparison.difference_plot(*arguments, names=names)] if ranking.size > 1 else []
     return Section("Comparison", said, plots)
 
@@ -133,10 +132,10 @@ def comparison_section(models: ModelSet, other: ModelSet, ranking: Ranking) -> S
 def diagnostics_section(ranking: Ranking, diagnosis: Diagnosis) -> Section:
     whole, exp = ranked.whole_model(ranking), diagnosis.models.experiment
     tests = (quality.holdout_plot, quality.residual_plot, quality.qq_plot, quality.influence_plot)
-    plots = _possible(*(lambda test=test: test(whole) for test in tests))  # type: ignore[misc]
+    plots = possible(*(lambda test=test: test(whole) for test in tests))  # type: ignore[misc]
     if exp is not None:
-        plots += _possible(lambda: data.noise_plot(exp, whole.metric))
-        plots += _possible(lambda: data.coverage_plot(exp)) if len(exp.parameters) > 1 else []
+        plots += possible(lambda: data.noise_plot(exp, whole.metric))
+        plots += possible(lambda: data.coverage_plot(exp)) if len(exp.parameters) > 1 else []
     said = [f"Verdicts on {diagnosis.summary()}"]
     held = diagnosis.holdout
     if len(held):

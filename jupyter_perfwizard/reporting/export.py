@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import html
 import io
 import re
 from pathlib import Path
@@ -28,15 +26,15 @@ _LATEX = {
 _LATEX_SIGNS = re.compile("|".join(map(re.escape, _LATEX)))
 
 
-def plot_bytes(plot: Plot, format: str) -> bytes:
-    """The plot without its title, which a paper gives in the caption. PNG has 300 dpi."""
+def plot_bytes(plot: Plot, format: str, *, titled: bool = False, dpi: int = 300) -> bytes:
+    """By default without its title, which a paper gives in the caption."""
     from jupyter_perfwizard.reporting.figure import drawn, printable
 
     if format not in PLOT_FORMATS:
         raise unknown("format for a plot", format, PLOT_FORMATS)
     stream = io.BytesIO()
-    with drawn(plot) as figure:
-        figure.savefig(stream, format=format, dpi=300, metadata={"Title": printable(plot.title)})
+    with drawn(plot, titled=titled) as figure:
+        figure.savefig(stream, format=format, dpi=dpi, metadata={"Title": printable(plot.title)})
     return stream.getvalue()
 
 
@@ -44,17 +42,6 @@ def save_plot(plot: Plot, path: PathLike) -> None:
     content = plot_bytes(plot, _ending(path))
     with replacing(path) as stream:
         stream.write(content)
-
-
-def image_html(plot: Plot) -> str:
-    """The plot with its title and caption, for a notebook, trusted or not."""
-    image = base64.b64encode(plot_bytes(plot, "png")).decode()
-    title, caption = html.escape(plot.title), html.escape(plot.caption)
-    return (
-        '<figure class="tex2jax_ignore mathjax_ignore" style="margin:0;max-width:700px">'
-        f'<p><b>{title}</b></p><img alt="{title}" width="700" src="data:image/png;base64,{image}">'
-        f"<figcaption>{caption}</figcaption></figure>"
-    )
 
 
 def table_text(frame: pd.DataFrame, format: str) -> str:

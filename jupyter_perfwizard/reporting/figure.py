@@ -55,7 +55,7 @@ def printable(text: str) -> str:
 
 
 @contextmanager
-def drawn(plot: Plot, width: float = WIDTH) -> Iterator[Figure]:
+def drawn(plot: Plot, width: float = WIDTH, titled: bool = False) -> Iterator[Figure]:
     """The laid-out figure. Save it inside the block, where the style holds."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():  # type: ignore[list-item]
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -68,6 +68,8 @@ def drawn(plot: Plot, width: float = WIDTH) -> Iterator[Figure]:
         _shade(axes, plot, x)
         axes.set(xlim=(x.start, x.end), ylim=(y.start, y.end))
         _add_legend(figure, axes)
+        if titled:
+            figure.suptitle(printable(plot.title), x=0.01, ha="left", weight="bold")
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)
         for mark in plot.marks:

@@ -13,6 +13,7 @@ from jupyter_perfwizard.core.result import count_text, shorten
 from jupyter_perfwizard.core.targets import numeric_points, point_text
 from jupyter_perfwizard.reporting.section import Listing
 
+CALL_PATH = "Call path"
 MOST_ROWS = 12_000
 MOST_LETTERS = 2_000_000  # In the call paths of all rows together.
 _WIDEST_PATH = 400
@@ -32,7 +33,7 @@ def model_table(ranking: Ranking, diagnosis: Diagnosis) -> Listing:
     facts = diagnosis.frame.iloc[rows]
     frame = pd.DataFrame(
         {
-            "Call path": chosen["callpath"].map(lambda path: shorten(path, width)),
+            CALL_PATH: chosen["callpath"].map(lambda path: shorten(path, width)),
             "Metric": np.array([info.label for info in models.metric_info])[metric[rows]],
             "Leading formula": chosen["formula"],
             "Growth": chosen["growth"],

@@ -6,6 +6,7 @@ import base64
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jinja2
@@ -16,6 +17,7 @@ from jupyter_perfwizard.analysis import wording
 from jupyter_perfwizard.core.findings import Finding, worst_first
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.reporting.inline_svg import inline_svg
+from jupyter_perfwizard.reporting.model_table import CALL_PATH
 from jupyter_perfwizard.reporting.plot import Plot
 from jupyter_perfwizard.reporting.section import Listing
 
@@ -42,9 +44,11 @@ def render(**content: Any) -> str:
     numbers = itertools.count()
 
     def svg(plot: Plot, narrow: bool) -> Markup:
-        return Markup(inline_svg(plot, NARROW if narrow else WIDE, f"p{next(numbers)}"))
+        aspect = max(plot.aspect, 0.56) if narrow else 0.85 * plot.aspect
+        sized = replace(plot, aspect=aspect)
+        return Markup(inline_svg(sized, NARROW if narrow else WIDE, f"p{next(numbers)}"))
 
-    pages.filters |= {"svg": svg, "rows": _rows, "groups": _groups, "breakable": _breakable}
+    pages.filters |= {"svg": svg, "rows": _rows, "groups": _groups}
     pages.filters |= {"amount": wording.amount, "rounded": wording.rounded, "point": point_text}
     pages.filters |= {"percent": wording.percent}
     pages.tests["numeric"] = pd.api.types.is_numeric_dtype
@@ -53,11 +57,6 @@ def render(**content: Any) -> str:
     return pages.get_template("report.html").render(
         style=Markup(style), script=Markup(script), digest=digest, **content
     )
-
-
-def _breakable(text: object) -> Markup:
-    """A line may break after each arrow of a call path."""
-    return escape(text).replace(Markup("-&gt;"), Markup("-&gt;<wbr>"))
 
 
 def _rows(listing: Listing) -> Iterator[Markup]:
@@ -73,10 +72,17 @@ def _cells(column: pd.Series, percent: bool) -> list[str]:
             for code, text in zip(column.cat.codes, column, strict=True)
         ]
     if pd.api.types.is_numeric_dtype(column):
-        form = wording.rounded if pd.api.types.is_float_dtype(column) else str
-        form = "{:.0%}".format if percent else form
-        return [f'<td class="n">{"" if pd.isna(v) else form(v)}</td>' for v in column]  # type: ignore[operator]
-    return [f"<td>{'' if pd.isna(v) is True else _breakable(v)}</td>" for v in column]
+        return [f'<td class="n">{_number(value, percent)}</td>' for value in column]
+    form = '<td class="tail"><bdi>{}</bdi></td>' if column.name == CALL_PATH else "<td>{}</td>"
+    return [form.format("" if pd.isna(text) is True else escape(text)) for text in column]
+
+
+def _number(value: Any, percent: bool) -> str:
+    if pd.isna(value):
+        return ""
+    if percent:
+        return f"{value:.1%}" if 0 < abs(value) < 0.095 else f"{value:.0%}"
+    return wording.rounded(value) if isinstance(value, float) else str(value)
 
 
 def _groups(findings: Iterable[Finding]) -> list[Group]:

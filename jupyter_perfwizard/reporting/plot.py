@@ -26,8 +26,9 @@ class Axis:
     """
     Without `ticks` and `limits`, scales.py chooses them from the marks.
 
-    `names` makes an axis of categories, which stand at 0, 1, 2, ...: from the left, or from the
-    top. `percent` shows 0.5 as 50%. A `hidden` axis is not drawn.
+    Where `ticks` crowd, the earlier ones are kept. `names` makes an axis of categories, which
+    stand at 0, 1, 2, ...: from the left, or from the top. `percent` shows 0.5 as 50%. A `hidden`
+    axis is not drawn.
     """
 
     label: str = ""
@@ -123,7 +124,7 @@ class Rule:
 Mark = Line | Points | Band | Boxes | HeatMap | Rule
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plot:
     """
     Later marks lie on top. `measured` is the range of x that has data; renderers shade the rest
@@ -144,10 +145,13 @@ class Plot:
 
         save_plot(self, path)
 
-    def _repr_html_(self) -> str:
-        from jupyter_perfwizard.reporting.export import image_html
+    def __repr__(self) -> str:
+        return f"Plot: {self.title}"
 
-        return image_html(self)
+    def _repr_png_(self) -> tuple[bytes, dict[str, Any]]:
+        from jupyter_perfwizard.reporting.export import plot_bytes
+
+        return plot_bytes(self, "png", titled=True, dpi=200), {"width": 700, "alt": self.title}
 
 
 def stack(x: Numbers, layers: Mapping[str, Numbers], colors: Sequence[str] = ()) -> list[Band]:

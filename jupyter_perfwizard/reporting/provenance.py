@@ -16,6 +16,17 @@ MOST_DETAILS = 40
 _WIDTH = 200
 
 
+def origin(models: ModelSet) -> str:
+    """The data in a few words."""
+    runs = [] if models.experiment is None else [count_text(len(models.experiment.runs), "run")]
+    ranges = [
+        f"{name} from {number_text(levels[0])} to {number_text(levels[-1])}"
+        for name, levels in models.measured.items()
+        if len(levels) > 1
+    ]
+    return " · ".join([*runs, count_text(len(models.callpaths), "call path"), *ranges])
+
+
 def provenance(models: ModelSet) -> Iterator[tuple[str, str]]:
     """Pairs of a name and a text."""
     yield "Report", f"jupyter-perfwizard {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"

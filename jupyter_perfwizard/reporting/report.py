@@ -15,7 +15,7 @@ from jupyter_perfwizard.reporting.leaders import leaders
 from jupyter_perfwizard.reporting.model_table import MOST_ROWS, model_table
 from jupyter_perfwizard.reporting.plots.model import model_plot
 from jupyter_perfwizard.reporting.plots.ranking import total_plot
-from jupyter_perfwizard.reporting.provenance import provenance
+from jupyter_perfwizard.reporting.provenance import origin, provenance
 from jupyter_perfwizard.reporting.section import Context
 from jupyter_perfwizard.reporting.source_excerpts import source_folder
 
@@ -62,7 +62,7 @@ def report_html(
     diagnosis = diagnose(models if len(models) <= MOST_ROWS else ranking.costs.whole)
     worst = leaders(ranking, folder)
     context = Context(models, ranking.target, metric, machine)
-    details = [*chapters.scaling_section(models, ranking)]
+    details = chapters.possible(lambda: chapters.scaling_section(models, ranking))
     if compare is not None:
         details.append(
             chapters.comparison_section(models, expect_models(compare, "compare"), ranking)
@@ -72,10 +72,15 @@ def report_html(
         title=title or f"Predicted {metric} at {point_text(ranking.target)}",
         models=models,
         ranking=ranking,
-        summary=result.summary(),
+        origin=origin(models),
+        summary=answer.sentences(result),
         figures=list(answer.figures(ranking, diagnosis)),
         plot=total_plot(models, ranking.target, metric),
-        cautions=[f for f in ranking.findings if f.severity != "info" and not f.callpath],
+        cautions=[
+            f
+            for f in ranking.findings
+            if f.severity != "info" and not f.callpath and f.cause not in ranking.sentences
+        ],
         steps=list(answer.steps(ranking, worst)),
         bottlenecks=chapters.bottlenecks_section(models, result),
         leaders=[(one, model_plot(one.model, ranking.target, ranking.along)) for one in worst],

@@ -85,22 +85,22 @@ def _padded(values: np.ndarray, log: bool) -> tuple[float, float]:
 
 
 def _spaced(ticks: list[float], low: float, high: float, log: bool, side: str) -> list[float]:
-    """Those of the wanted ticks whose labels do not touch. The last one is always kept."""
+    """Those of the wanted ticks whose labels do not touch that of an earlier one."""
     place = math.log if log else float
+
+    def apart(one: float, other: float) -> bool:
+        room = 0.07 if side == "y" else 0.015 + 0.011 * len(tick_text(one) + tick_text(other))
+        return abs(place(one) - place(other)) >= room * (place(high) - place(low))
+
     kept: list[float] = []
-    for tick in sorted(set(ticks), reverse=True):
-        if kept:
-            letters = len(tick_text(tick)) + len(tick_text(kept[-1]))
-            room = 0.07 if side == "y" else 0.02 + 0.011 * letters
-            if place(kept[-1]) - place(tick) < room * (place(high) - place(low)):
-                continue
-        kept.append(tick)
-    return kept[::-1]
+    for tick in ticks:
+        kept += [tick] if all(apart(tick, other) for other in kept) else []
+    return sorted(kept)
 
 
 def _round_ticks(low: float, high: float, log: bool) -> list[float]:
     if not log or high < 4 * low:
-        rough = (high - low) / 6 or 1.0
+        rough = (high - low) / 7 or 1.0
         power = 10 ** math.floor(math.log10(rough))
         step = next(power * m for m in (1, 2, 5, 10) if power * m >= rough)
         steps = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +24,13 @@ from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.io import run_folder
-from jupyter_perfwizard.running.free_memory import free_memory
 from jupyter_perfwizard.running.next_run import guess
 from jupyter_perfwizard.running.progress import Progress
 from jupyter_perfwizard.running.run import run
 
-USABLE = 0.8  # Of the free memory. The rest is for the kernel, and for what a run takes unseen.
 SIZES = 6
-_TIME_NOISE = 0.002
+SMALL_TARGET = 1000  # Below it, a size may well be an exponent.
+_NOISE = {"time": 0.002, "wall": 0.3, MEMORY: MEMORY_NOISE}
 _LONGEST_RUN = 0.25  # Of the time for one repetition of all sizes, the largest of which takes most.
 Point = dict[str, Any]
 
@@ -44,44 +43,45 @@ class Range:
     last: int
 
 
-@dataclass
 class Sweep:
     """
-    `options` go to `pw.run`. `budget` is in seconds, and `memory` is the bytes that a run may
-    take. `say` is told what is being run.
+    Good for one `measure`. `options` go to `pw.run`. `budget` is in seconds, and `memory` is the
+    bytes that a run may take. `say` is told what is being run.
     """
 
-    command: Any
-    options: Mapping[str, Any] = field(default_factory=dict)
-    repeat: int = 3
-    budget: float = math.inf
-    memory: float = field(default_factory=lambda: USABLE * free_memory())
-    say: Callable[[str], object] = lambda text: None
+    def __init__(
+        self,
+        command: Any,
+        options: Mapping[str, Any],
+        repeat: int,
+        budget: float,
+        memory: float,
+        say: Callable[[str], object],
+    ) -> None:
+        self.command, self.options, self.say = command, options, say
+        self.repeat, self.budget, self.memory = repeat, budget, memory
+        self._folder = Path(tempfile.mkdtemp(prefix="perfwizard-runs-"))
+        self._end = time.monotonic() + budget
+        self._plan: list[Point] = []
+        self._points: list[Point] = []  # Those that succeeded, with what they needed:
+        self._needs: dict[str, list[float]] = {need: [] for need in _NOISE}
+        self._too_large: list[Point] = []
+        self._findings: list[Finding] = []
 
     def measure(self, space: Mapping[str, Sequence[Any] | Range]) -> Experiment:
         """The runs that were made, also after an interrupt. Findings tell what was left out."""
-        self._folder = Path(tempfile.mkdtemp(prefix="perfwizard-runs-"))
-        self._end = time.monotonic() + self.budget
-        self._plan: list[Point] = []
-        self._points: list[Point] = []  # Those that succeeded, with what they needed:
-        self._needs: dict[str, list[float]] = {"time": [], "wall": [], MEMORY: []}
-        self._too_large: list[Point] = []
-        self._findings: list[Finding] = []
         try:
-            self._measure(space)
-        except KeyboardInterrupt:
+            try:
+                self._measure(space)
+            except KeyboardInterrupt:
+                self._note("The sweep was interrupted, so some runs were not made.", "")
             if not self._finished():
-                raise
-            self._note("The sweep was interrupted. The runs made until then are kept.", "")
+                raise PerfwizardError(f"No run was finished. {self._findings[0].cause}")
+            return run_folder.read(self._folder, self._finished()).with_findings(*self._findings)
         finally:
             # The output of a failed run is all that explains it.
-            failed = self._finished() and run_folder.failed_runs(self._folder, self._finished())
-            exp = run_folder.read(self._folder, self._finished()) if self._finished() else None
-            if not failed:
+            if not run_folder.failed_runs(self._folder, self._finished()):
                 shutil.rmtree(self._folder)
-        if exp is None:
-            raise PerfwizardError(f"No run was finished. {self._findings[0]}")
-        return exp.with_findings(*self._findings)
 
     def _finished(self) -> list[str]:
         return [path.parent.name for path in self._folder.glob(f"*/{run_folder.RESULT}")]
@@ -114,35 +114,30 @@ class Sweep:
     def _climb(self, point: Point, name: str, span: Range, longest: float) -> list[int]:
         """Go up while a run stays below `longest`, then fill in the top of that range."""
         sizes: list[int] = []
-        size = span.first
-        while self._try({**point, name: size}):
+        size: int | None = span.first
+        while size and self._try({**point, name: size}):
             sizes.append(size)
-            # Long strides while a run takes no time; short ones where doubling would be too much.
-            strides = (8, 2, 1.4, 1.1) if self._needs["time"][-1] < _TIME_NOISE else (2, 1.4, 1.1)
-            steps = [min(span.last, math.ceil(size * stride)) for stride in strides]
-            steps = steps[
-                : None if len(sizes) < SIZES or self._steep({**point, name: steps[0]}) else -2
-            ]
-            fitting = [step for step in steps if self._affords({**point, name: step}, longest)]
-            if size == span.last or not fitting:
-                break
-            size = fitting[0]
+            steps = (min(span.last, math.ceil(size * s)) for s in self._strides(name, span))
+            fitting = (s for s in steps if self._affords({**point, name: s}, longest))
+            size = next(fitting, None) if size < span.last else None
         return sorted({*sizes, *_between(sizes)})
 
-    def _steep(self, point: Point) -> bool:
-        return self._guess("wall", point) > 10 * self._needs["wall"][-1]
+    def _strides(self, name: str, span: Range) -> tuple[float, ...]:
+        """Long while a run takes no time, and short where the cost explodes."""
+        point, seconds = self._points[-1], self._needs["time"][-1]
+        if seconds < _NOISE["time"]:
+            return (8, 2) if span.last >= SMALL_TARGET else (2,)
+        steep = self._guess("time", {**point, name: 2 * point[name]}) > 10 * seconds
+        return (2, 1.4, 1.1, 1.03) if steep else (2,)
 
     def _guess(self, need: str, point: Point) -> float:
-        noise = {"time": _TIME_NOISE, "wall": 0.1, MEMORY: MEMORY_NOISE}[need]
-        return guess(self._points, self._needs[need], point, noise)
+        return guess(self._points, self._needs[need], point, _NOISE[need])
 
     def _affords(self, point: Point, longest: float) -> bool:
-        short = (
-            self._guess("time", point)
-            <= longest
-            >= self._guess("wall", point) - self._needs["wall"][0]
-        )
-        return short and self._guess(MEMORY, point) <= self.memory
+        # The wall time has the set-up too, and the start of a process, which no size avoids.
+        wall = self._guess("wall", point) - min(self._needs["wall"])
+        seconds = max(self._guess("time", point), wall)
+        return seconds <= longest and self._guess(MEMORY, point) <= self.memory
 
     def _try(self, point: Point) -> bool:
         """Run a new point, unless it would take too much. Tells whether it was measured."""
@@ -150,7 +145,10 @@ class Sweep:
             return False
         if (memory := self._guess(MEMORY, point)) > self.memory:
             return self._stop_at(point, f"would need about {bytes_text(memory)}", memory=True)
-        if self._guess("wall", point) >= self._end - time.monotonic():
+        if (
+            max(self._guess("wall", point), self._guess("time", point))
+            >= self._end - time.monotonic()
+        ):
             return self._stop_at(point, "would not end within the budget")
         start = time.monotonic()
         exp = self._run([point])
@@ -161,8 +159,9 @@ class Sweep:
         if own.empty:  # It failed, and a finding will say how.
             return False
         self._points.append(point)
-        for need, amount in {**own, "wall": time.monotonic() - start}.items():
-            self._needs.get(str(need), []).append(amount)
+        own["wall"] = time.monotonic() - start
+        for need, amounts in self._needs.items():
+            amounts.append(own[need])
         return True
 
     def _stop_at(self, point: Point, reason: str, memory: bool = False) -> bool:

@@ -31,7 +31,8 @@ def parameter_axis(name: str, levels: Sequence[float], target: float | None = No
     if len(levels) > MOST_LEVEL_TICKS:
         return Axis(name, log=log)
     count = int(np.log2(max(ends) / max(levels))) if log else 0
-    return Axis(name, log=log, ticks=[*ends, *(max(levels) * 2.0 ** np.arange(count))])
+    doublings = levels[-1] * 2.0 ** np.arange(count)
+    return Axis(name, log=log, ticks=[ends[-1], levels[-1], *levels, *doublings])
 
 
 def column_axis(column: pd.Series) -> tuple[Axis, np.ndarray]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,7 @@ from jupyter_perfwizard.core.model import Model
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.core.units import common_unit
-from jupyter_perfwizard.reporting.plot import GREY, Axis, Mark, Plot, bars, color, whiskers
+from jupyter_perfwizard.reporting.plot import GREY, PALETTE, Axis, Mark, Plot, bars, color, whiskers
 from jupyter_perfwizard.reporting.plots.axes import (
     estimate_text,
     metric_axis,
@@ -60,12 +62,22 @@ def comparison_plot(
     callpath: str | None = None,
 ) -> Plot:
     """One call path of both, by default the whole program, out to the target."""
-    pair = rankings(a, b, at, metric)
-    along, info = scale_parameter(a, pair[0].target), pair[0].costs.metric
-    callpath = callpath or whole_model(pair[0]).callpath
+    return _overlay(rankings(a, b, at, metric), names, callpath)
+
+
+def variants_plot(models: ModelSet, at: Point | None = None, metric: str | None = None) -> Plot:
+    """The whole program for each value of the categorical parameters."""
+    point, variants = full_point(models, at), scale.records(models.variants)[: len(PALETTE)]
+    cases = [ranking_at(models, {**point, **variant}, metric) for variant in variants]
+    return _overlay(cases, [point_text(variant) for variant in variants], None)
+
+
+def _overlay(cases: list[Ranking], names: Sequence[str], callpath: str | None) -> Plot:
+    along, info = scale_parameter(cases[0].costs.whole, cases[0].target), cases[0].costs.metric
+    callpath = callpath or whole_model(cases[0]).callpath
     marks: list[Mark] = []
-    values, spread, ranges = [], [], []
-    for place, (ranking, name) in enumerate(zip(pair, names, strict=True)):
+    values, spread, levels = [], [], []
+    for place, (ranking, name) in enumerate(zip(cases, names, strict=True)):
         whole, point, tone = ranking.costs.whole, ranking.target, color(place)
         model = Model(whole, row_of(ranking, whole.tree.texts[whole.tree.find(callpath)[0]]))
         curve, runs = curve_of(model, point, along), runs_of(model)
@@ -76,11 +88,11 @@ def comparison_plot(
         marks += [curve.marker(point, along, info.unit, color=tone)]
         values += [*curve.value, *runs["value"]]
         spread += [*curve.lower, *curve.upper]
-        ranges.append(curve.measured)
-    first, last = max(first for first, _ in ranges), min(last for _, last in ranges)
+        levels.append(whole.levels(along))
+    first, last = max(own[0] for own in levels), min(own[-1] for own in levels)
     return Plot(
-        f"{short_path(callpath)}: {names[0]} beside {names[1]}",
-        parameter_axis(along, sorted({*a.levels(along), *b.levels(along)}), point[along]),
+        f"{short_path(callpath)}: {info.name} over {along}, side by side",
+        parameter_axis(along, np.unique(np.concatenate(levels)).tolist(), point[along]),
         metric_axis(info, values, spread),
         marks,
         measured=(first, last) if first <= last else None,

@@ -24,6 +24,7 @@ from jupyter_perfwizard.reporting.plot import (
     Line,
     Mark,
     Plot,
+    Points,
     Rule,
     color,
 )
@@ -82,7 +83,7 @@ def model_plot(
         if len(chosen):
             tone = {"color": GREY} if measured != held and fate == "used" else {}
             marks.append(run_points(chosen, along, metric.unit, **style | tone))
-    shown = np.concatenate([curve.value, *(m.y for m in marks if hasattr(m, "keys"))])  # type: ignore[union-attr]
+    shown = np.concatenate([curve.value, *(m.y for m in marks if isinstance(m, Points))])
     marks.append(curve.marker(point, along, metric.unit, label="target", color=color(1)))
     fixed = point_text({**held, **model.variant})
     return Plot(

@@ -131,7 +131,16 @@ def holdout_plot(model: Model) -> Plot:
         _points(model, runs, along, "value", fitted, label="fitted to"),
         whiskers(held[along].to_numpy(), ends[:, 1], ends[:, 2], color=color(1)),
         _points(model, held, along, "predicted", predicted, color=color(1), **guess),
-        _points(model, held, along, "measured", measured, label="held out", shape="ring"),
+        _points(
+            model,
+            held,
+            along,
+            "measured",
+            measured,
+            label="held out",
+            shape="ring",
+            sizes=[2.5] * len(held),
+        ),
     ]
     fixed = point_text(last)
     return Plot(

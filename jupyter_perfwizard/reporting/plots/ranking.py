@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.reporting.plot import (
     GREY,
     Axis,
+    Band,
     Boxes,
     Line,
     Mark,
@@ -35,18 +37,25 @@ from jupyter_perfwizard.reporting.plots.axes import (
     short_names,
 )
 from jupyter_perfwizard.reporting.plots.model import model_plot
-from jupyter_perfwizard.reporting.plots.series import LEVEL
+from jupyter_perfwizard.reporting.plots.series import LEVEL, lines_over
 from jupyter_perfwizard.reporting.target import Point, full_point
 
+_INTERVAL = f"{LEVEL:.0%} interval"
 MOST_BARS = 10
 MOST_LAYERS = 7
 MOST_LINES = 3
 MOST_DEPTH = 16
 LEAST_WIDTH = 0.003  # Of a frame of the icicle, as a share of the whole.
+_LAST: WeakKeyDictionary[ModelSet, tuple[object, Ranking]] = WeakKeyDictionary()
 
 
 def ranking_at(models: ModelSet, at: Point | None, metric: str | None = None) -> Ranking:
-    return bottlenecks(models, full_point(models, at), metric).cases[0]
+    """The last one is kept, since several plots are made of it in a row."""
+    point = full_point(models, at)
+    key = (point, models.metric_code(metric))
+    if models not in _LAST or _LAST[models][0] != key:
+        _LAST[models] = (key, bottlenecks(models, point, metric).cases[0])
+    return _LAST[models][1]
 
 
 def whole_model(ranking: Ranking) -> Model:
@@ -71,6 +80,11 @@ def labels(ranking: Ranking, callpaths: list[str], width: int = NAME_WIDTH) -> l
     return [name + " (own)" * bool(mine) for name, mine in zip(names, own, strict=True)]
 
 
+def _tone(place: int) -> str:
+    """A call path keeps its colour from plot to plot. The first two are the whole's."""
+    return color(2 + place)
+
+
 def _layers(ranking: Ranking, top: int, column: str) -> pd.DataFrame:
     """A column for each call path, worst first, over the parameter that grows."""
     table = ranking.over_scale(top)
@@ -85,19 +99,20 @@ def total_plot(models: ModelSet, at: Point | None = None, metric: str | None = N
     ranking = ranking_at(models, at, metric)
     model, info = whole_model(ranking), ranking.costs.metric
     plot = model_plot(model, ranking.target, ranking.along, rivals=False)
-    if ranking.size == 1 or plot.y.limits is None:
+    if ranking.size == 1 or plot.measured is None:
         return plot
     layers = _layers(ranking, MOST_LAYERS, "value")
     x = layers.index.to_numpy()
     paths = [p for p in layers if p != OTHER and (ranking.total or p != model.callpath)]
     paths = [str(path) for path in paths[:MOST_LINES]]
-    lines: list[Mark] = [
-        Line(x, layers[path].to_numpy(), name, color(2 + place), width=1.5, tooltip=path)
-        for place, (path, name) in enumerate(zip(paths, labels(ranking, paths), strict=True))
-    ]
-    values = [*(y for m in plot.marks if isinstance(m, Line | Points) for y in m.y)]
-    spread = [*layers[paths].to_numpy().ravel()]
-    spread += [y for m in plot.marks if hasattr(m, "upper") for y in (*m.lower, *m.upper)]  # type: ignore[union-attr]
+    lines: list[Mark] = []
+    for place, (path, name) in enumerate(zip(paths, labels(ranking, paths), strict=True)):
+        y = layers[path].to_numpy()
+        lines += lines_over(x, y, plot.measured, _tone(place), name, 1.5)
+    band, *marks = plot.marks
+    assert isinstance(band, Band)
+    values = [y for mark in marks if isinstance(mark, Line | Points) for y in mark.y]
+    spread = [*layers[paths].to_numpy().ravel(), *band.lower, *band.upper]
     if ranking.total and ranking.adds_up:
         summed = layers.sum(axis=1).to_numpy()
         lines.append(Line(x, summed, "sum of the parts", GREY, "dotted", 1.5))
@@ -105,14 +120,14 @@ def total_plot(models: ModelSet, at: Point | None = None, metric: str | None = N
     subject = "whole program" if ranking.total else labels(ranking, [model.callpath])[0]
     marks = [
         replace(m, label=subject) if isinstance(m, Line) and m.label == "prediction" else m
-        for m in plot.marks
+        for m in marks
     ]
     title = plot.title.replace(f": {info.name} over", f" and its largest parts: {info.name} over")
     return replace(
         plot,
         title=title if ranking.total else f"The worst call paths: {info.name} over {ranking.along}",
         y=metric_axis(info, values, spread),
-        marks=[marks[0], *lines, *marks[1:]],
+        marks=[band, *marks, *lines],
     )
 
 
@@ -147,11 +162,8 @@ def ranking_plot(ranked: Bottlenecks | Ranking) -> Plot:
         Axis(names=labels(ranking, paths)),
         marks,
         caption="Intervals that reach the edge go on beyond it." if upper.max() > 2 * size else "",
-        aspect=0.1 + 0.036 * len(head),
+        aspect=0.12 + 0.036 * len(head),
     )
-
-
-_INTERVAL = f"{LEVEL:.0%} interval"
 
 
 def _adding_up(models: ModelSet, at: Point | None, metric: str | None) -> Ranking:
@@ -171,7 +183,7 @@ def shares_plot(models: ModelSet, at: Point | None = None, metric: str | None = 
     paths, levels = [str(path) for path in layers], ranking.costs.whole.levels(along)
     x, names = layers.index.to_numpy(), labels(ranking, paths)
     heights = {name: layers[path].to_numpy() for name, path in zip(names, paths, strict=True)}
-    tones = [GREY if path == OTHER else color(place) for place, path in enumerate(paths)]
+    tones = [GREY if path == OTHER else _tone(place) for place, path in enumerate(paths)]
     bands = [
         replace(
             band,
@@ -224,7 +236,7 @@ def icicle_plot(
         marks,
         caption="Each call path is as wide as its cost, and its callees hang below it. The room "
         "that they leave is its own cost.",
-        aspect=0.08 + 0.038 * depth,
+        aspect=0.1 + 0.04 * depth,
     )
 
 

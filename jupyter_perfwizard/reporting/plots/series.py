@@ -21,6 +21,7 @@ from jupyter_perfwizard.reporting.plot import Band, Line, Mark, Points
 from jupyter_perfwizard.reporting.plots.axes import estimate_text, grid
 from jupyter_perfwizard.reporting.target import Point
 
+FATE = "(fate)"
 LEVEL = 0.9
 MOST_POINTS = 1_000
 
@@ -41,7 +42,7 @@ def _values_of(exp: Experiment, callpaths: list[str], metrics: list[str]) -> Exp
 
 
 def runs_of(model: Model, left_out: Experiment | None = None) -> pd.DataFrame:
-    """Its parameters, `repetition`, `value`, and `\\0fate`: "used", "outlier" or "left out"."""
+    """Its parameters, `repetition`, `value`, and FATE: "used", "outlier" or "left out"."""
     alone = only(model.models, [model.row])
     tables = [pd.DataFrame(columns=[*alone.parameters, "repetition", "value", FATE])]
     if alone.experiment is not None:
@@ -56,9 +57,6 @@ def runs_of(model: Model, left_out: Experiment | None = None) -> pd.DataFrame:
         tables.append(rest.assign(**{FATE: "left out"}))
     runs = pd.concat(tables, ignore_index=True)
     return runs[at_point(runs, model.variant)]
-
-
-FATE = "\0fate"  # No parameter can have this name.
 
 
 def _with_runs(exp: Experiment) -> pd.DataFrame:
@@ -82,6 +80,24 @@ def run_points(runs: pd.DataFrame, along: str, unit: str, **style: Any) -> Point
     return Points(runs[along].to_numpy(float), values, tooltips=tooltips, keys=keys, **style)
 
 
+def lines_over(
+    x: np.ndarray,
+    y: np.ndarray,
+    measured: tuple[float, float],
+    color: str,
+    label: str,
+    width: float,
+) -> list[Mark]:
+    """Solid among the data, and dashed outside them."""
+    first, last = measured
+    inside = (first <= x) & (x <= last)
+    marks: list[Mark] = [Line(x[inside], y[inside], label, color, width=width, tooltip=label)]
+    for outside in (x <= x[inside].min(initial=last), x >= x[inside].max(initial=first)):
+        if outside.sum() > 1:
+            marks.append(Line(x[outside], y[outside], "", color, "dashed", width, tooltip=label))
+    return marks
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """A prediction over `x`, with its interval. `measured` is the range of x that has data."""
@@ -93,17 +109,7 @@ class Curve:
     measured: tuple[float, float]
 
     def lines(self, color: str, label: str = "", width: float = 2.0) -> list[Mark]:
-        """Solid among the data, and dashed outside them."""
-        first, last = self.measured
-        inside = (first <= self.x) & (self.x <= last)
-        marks: list[Mark] = [
-            Line(self.x[inside], self.value[inside], label, color, width=width, tooltip=label)
-        ]
-        for outside in (self.x <= first, self.x >= last):
-            if outside.sum() > 1:
-                x, y = self.x[outside], self.value[outside]
-                marks.append(Line(x, y, "", color, "dashed", width, tooltip=label))
-        return marks
+        return lines_over(self.x, self.value, self.measured, color, label, width)
 
     def band(self, color: str, label: str = "") -> Band:
         return Band(self.x, self.lower, self.upper, label, color)

@@ -28,6 +28,11 @@ for (const heading of document.querySelectorAll("th")) {
   heading.addEventListener("click", () => sortBy(heading));
 }
 
+document.addEventListener("mouseover", (event) => {
+  const cell = event.target.closest(".tail");
+  if (cell) cell.title = cell.textContent;
+});
+
 const filter = document.querySelector(".filter");
 const models = [...document.querySelectorAll(".models tbody tr")];
 filter.hidden = models.length < 10;
