@@ -54,7 +54,7 @@ def _now(ranking: Ranking) -> str:
 def sentences(ranking: Ranking) -> list[str]:
     said = [*_whole(ranking), *_leader(ranking), *_race(ranking), *_guess(ranking)]
     said += _riser(ranking)
-    said += [finding.cause for finding in _disagreement(ranking)]
+    said += [finding.cause for finding in disagreement(ranking)]
     if ranking.target:
         said[0] = f"At {point_text(ranking.target)}, {said[0]}"
     else:
@@ -141,12 +141,12 @@ def findings(ranking: Ranking) -> tuple[Finding, ...]:
         for finding in ranking.costs.whole.findings
         if finding.severity != "info" and (finding.callpath is None or finding.callpath in notable)
     ]
-    own = [*_disagreement(ranking), *_uncovered(ranking), *_open_race(ranking)]
+    own = [*disagreement(ranking), *_uncovered(ranking), *_open_race(ranking)]
     own += scale.far_findings(ranking.costs.whole, ranking.target)
     return worst_first([*own, *ranking.costs.findings, *inherited])
 
 
-def _disagreement(ranking: Ranking) -> Iterator[Finding]:
+def disagreement(ranking: Ranking) -> Iterator[Finding]:
     total, before = ranking.total, ranking.total_now
     if not (total and before and ranking.adds_up) or min(total.value, before.value) <= 0:
         return

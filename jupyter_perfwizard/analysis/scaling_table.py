@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import program, scale
+from jupyter_perfwizard.analysis.bottlenecks import bottlenecks
 from jupyter_perfwizard.analysis.program import Baseline, Series
+from jupyter_perfwizard.analysis.ranking_words import disagreement
 from jupyter_perfwizard.analysis.wording import percent, rounded, with_intervals_as_text
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.findings import Finding, worst_first
@@ -56,7 +58,7 @@ def scaling_table(
     estimates = series.estimates(points, level)
     processors = program.count_processors(base.processors, points)
     quantities = {series.metric.name: estimates, **base.ratios(points, estimates)}
-    findings = [*base.findings, *_beyond(models, points)]
+    findings = [*base.findings, *_doubts(models, points, metric, callpath, level)]
     if not series.metric.higher_is_better:
         hour, assumed = program.hours_per_unit(series.metric)
         findings += assumed
@@ -119,8 +121,18 @@ def _reach(models: ModelSet, points: pd.DataFrame) -> np.ndarray:
     return np.max(factors, axis=0)
 
 
-def _beyond(models: ModelSet, points: pd.DataFrame) -> list[Finding]:
-    return scale.far_findings(models, scale.records(points)[int(_reach(models, points).argmax())])
+def _doubts(
+    models: ModelSet, points: pd.DataFrame, metric: str | None, callpath: str | None, level: float
+) -> list[Finding]:
+    """At the farthest point. The table rests on the whole, and the parts may tell otherwise."""
+    point = scale.records(points)[int(_reach(models, points).argmax())]
+    found = scale.far_findings(models, point)
+    if callpath is None:
+        case = bottlenecks(models, point, metric, level=level).cases[0]
+        found += [
+            replace(f, cause=f"At {point_text(point)}: {f.cause}") for f in disagreement(case)
+        ]
+    return found
 
 
 def _summary(
