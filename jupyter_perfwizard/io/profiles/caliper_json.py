@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -11,7 +10,8 @@ from pathlib import Path
 from jupyter_perfwizard.core import limits
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.io.profiles.caliper_records import Records
-from jupyter_perfwizard.io.profiles.opening import head, open_text, reading
+from jupyter_perfwizard.io.profiles.opening import checked, head, reading
+from jupyter_perfwizard.io.text_files import read_json
 
 _PARTS = ("data", "columns", "column_metadata", "nodes")
 _START = re.compile(rb'\s*\{\s*"data"\s*:\s*\[\s*[\[\]]')
@@ -23,8 +23,8 @@ def recognizes(path: Path) -> bool:
 
 
 def read(path: Path, metrics: Sequence[str] | None = None) -> Experiment:
-    with reading(path, "Caliper profile in json-split format"), open_text(path) as stream:
-        document = json.load(stream)
+    with reading(path, "Caliper profile in json-split format"):
+        document = read_json(checked(path))
         data, keys, facts, nodes = (document[part] for part in _PARTS)
 
         @cache

@@ -76,7 +76,7 @@ class Records:
             self._columns[key].rows.append(len(self._places))
             self._columns[key].values.append(float(record[key]))
         rank, thread = int(_last(record.get("mpi.rank", WHOLE))), WHOLE
-        if (key := next((key for key in _THREADS if key in record), None)) is not None:
+        if key := next((key for key in _THREADS if key in record), ""):
             rank, thread = max(rank, 0), int(_last(record[key]))
             if key == "pthread.id":
                 known = self._threads.setdefault(rank, {})
@@ -141,7 +141,7 @@ class Records:
             )
 
     def _unstated_seconds(self, columns: list[Column], meanings: Mapping[str, _Meaning]) -> float:
-        """Older versions count whole microseconds or, if so configured, seconds, and name neither."""
+        """Older versions count whole microseconds, or seconds if told to, and name neither."""
         unstated = [
             column
             for column in columns

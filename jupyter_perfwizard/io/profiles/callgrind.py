@@ -1,4 +1,4 @@
-"""The callgrind format, which Valgrind's callgrind and cachegrind and some other profilers write."""
+"""The callgrind format, which callgrind, cachegrind and some other profilers write."""
 
 from __future__ import annotations
 

@@ -20,8 +20,8 @@ from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.metrics import Combine, Metric
 from jupyter_perfwizard.io.profiles import cube_anchor
 from jupyter_perfwizard.io.profiles.cube_anchor import CubeMetric, Locations
-from jupyter_perfwizard.io.profiles.opening import checked, reading
-from jupyter_perfwizard.io.profiles.profile import DEVICE_SUFFIX, Profile
+from jupyter_perfwizard.io.profiles.opening import checked, head, reading
+from jupyter_perfwizard.io.profiles.profile import DEVICE_SUFFIX, Profile, spelled
 from jupyter_perfwizard.io.profiles.wait_states import MPI_WAIT_STATES, OPENMP_WAIT_STATES
 
 DEFINITION_BYTES = 512 * 2**20
@@ -41,25 +41,33 @@ def recognizes(path: Path) -> bool:
 
 
 def read(path: Path, metrics: Sequence[str] | None = None) -> Experiment:
-    from pycubexr.utils.custom_tarinfo import TarInfoWithoutCheck
-
     if path.is_dir():
         path = next(
             (path / name for name in _REPORTS if (path / name).exists()), path / _REPORTS[-1]
         )
     with reading(path, "Cube profile"), warnings.catch_warnings():
-        # CubeW 4.8 writes wrong checksums into sound archives.
         warnings.filterwarnings("ignore", "Detected invalid checksum")
-        with tarfile.open(checked(path), "r:", tarinfo=TarInfoWithoutCheck) as tar:
+        with tarfile.open(checked(path), "r:", tarinfo=_header_type(path)) as tar:
             profile = _profile(_Archive(tar), metrics)
         return profile.finish()
+
+
+def _header_type(path: Path) -> type[tarfile.TarInfo]:
+    """CubeW 4.8 writes wrong checksums into sound archives."""
+    from pycubexr.utils.custom_tarinfo import TarInfoWithoutCheck
+
+    try:
+        tarfile.TarInfo.frombuf(head(path, tarfile.BLOCKSIZE), "utf-8", "replace")
+    except tarfile.HeaderError:
+        return TarInfoWithoutCheck
+    return tarfile.TarInfo
 
 
 class _Archive:
     """The regular files of the archive. They are read into memory, and never unpacked."""
 
     def __init__(self, tar: tarfile.TarFile) -> None:
-        self._tar = tar
+        self._stream = tar.fileobj
         self.files = {
             member.name.removeprefix("./"): member
             for member in tar
@@ -67,9 +75,9 @@ class _Archive:
         }
 
     def read(self, name: str) -> bytes:
-        stream = self._tar.extractfile(self.files[name])
-        assert stream is not None
-        return stream.read()
+        member = self.files[name]
+        self._stream.seek(member.offset_data)
+        return self._stream.read(member.size)
 
     def definitions(self, name: str) -> bytes:
         what, remedy = f"The expanded size of {name} in bytes", "Filter the measurement."
@@ -92,7 +100,8 @@ def _profile(archive: _Archive, wanted: Sequence[str] | None) -> Profile:
     cpu = where.on_cpu
     profile.places.update(zip(where.ranks[cpu].tolist(), where.threads[cpu].tolist(), strict=True))
     profile.count_places()
-    profile.metadata |= {"creator": a.get("value") for a in anchor.findall("attr[@key='Creator']")}
+    if (creator := anchor.find("attr[@key='Creator']")) is not None:
+        profile.metadata["creator"] = creator.get("value")
 
     defined = cube_anchor.metrics_of(anchor)
     stored = _stored_metrics(archive, defined, wanted, profile)
@@ -129,7 +138,7 @@ def _stored_metrics(
     if wanted:
         names = [
             name if name in plain else name.removesuffix(DEVICE_SUFFIX).removesuffix(_SENSOR_SUFFIX)
-            for name in wanted
+            for name in (spelled(given, plain) for given in wanted)
         ]
         for name in names:
             if name not in plain:
@@ -138,7 +147,7 @@ def _stored_metrics(
     if others := [entry.name for entry in defined if entry.name not in plain]:
         profile.note(
             "info",
-            f"Cube metrics that are formulas or not single numbers are left out: {listing(others)}.",
+            f"Metrics that are formulas or not single numbers are left out: {listing(others)}.",
             "cube_remap2 -d stores the values of formulas.",
         )
     return {
@@ -249,6 +258,6 @@ def _add_values(
     )
     # As further threads, GPU streams and sensors would water down the mean of the real ones.
     for suffix, columns in ((DEVICE_SUFFIX, where.devices), (_SENSOR_SUFFIX, where.sensors)):
-        if metric.additive and table[:, columns].any():
+        if metric.additive and columns.any() and table[:, columns].any():
             per_process = table[:, columns].sum(axis=1) / profile.metadata["processes"]
             profile.add(replace(metric, name=metric.name + suffix, parent=None), paths, per_process)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -37,7 +38,7 @@ class Locations:
     devices: np.ndarray
     sensors: np.ndarray
 
-    @property
+    @cached_property
     def on_cpu(self) -> np.ndarray:
         return ~(self.devices | self.sensors)
 

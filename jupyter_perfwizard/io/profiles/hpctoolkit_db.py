@@ -64,9 +64,9 @@ def fill(profile: Profile, path: Path) -> None:
     contexts, paths = np.array(sorted(nodes.items()), dtype=np.int64).reshape(-1, 2).T
     labels = _inclusive_metrics(meta)
     named = name_metrics(labels.values(), profile)
-    blocks = [
-        block for block in data.array(*data.section(0, "QIB"), "QQI4xQQI")[1:] if not block[5] & 1
-    ]
+    first, total, stride = data.section(0, "QIB")
+    # The first block, and any that is flagged, holds statistics over the others.
+    blocks = [b for b in data.array(first, total, stride, "QQI4xQQI")[1:] if not b[5] & 1]
     places = _places(meta, data, [block[4] for block in blocks])
     profile.places.update(place for place in places if place)
     profile.count_places()
@@ -101,7 +101,8 @@ def _inclusive_metrics(meta: _File) -> dict[int, str]:
 def _add_tree(profile: Profile, meta: _File) -> dict[int, int]:
     """The node of each context that is a frame. Lines and instructions belong to those."""
     nodes, stack, seen = {}, [], set()
-    for size, start, context, name in meta.array(*meta.section(_CONTEXTS, "QHB"), "QQI4xQ"):
+    first, total, stride = meta.section(_CONTEXTS, "QHB")
+    for size, start, context, name in meta.array(first, total, stride, "QQI4xQ"):
         nodes[context] = profile.tree.add(ROOT, meta.text(name))
         stack.append((start, start + size, nodes[context]))
     while stack:

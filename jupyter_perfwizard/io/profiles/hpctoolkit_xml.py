@@ -27,7 +27,8 @@ _INCLUSIVE = re.compile(r"([^\[]*?)(?::(\w+)|\.\[(\d+)(?:,(\d+))?\])? \(I\)")
 def fill(profile: Profile, path: Path) -> None:
     document = ElementTree.parse(checked(path)).getroot()
     nodes = _add_tree(profile, document)
-    profile.metadata |= {"executable": header.get("n") for header in document.findall("Header")}
+    if (header := document.find("Header")) is not None:
+        profile.metadata["executable"] = header.get("n")
     files = sorted(path.parent.glob("*.metric-db"))
     if files:
         _add_thread_files(profile, document, nodes, files)

@@ -174,7 +174,7 @@ class Replay:
         self._leave_region(thread, event.region, event.time)
 
     def _leave_region(self, thread: _Thread, region: Any, time: int) -> None:
-        """Tasks end out of order, and a trace that was switched on late leaves what it never entered."""
+        """Tasks end out of order, and a trace switched on late leaves what it never entered."""
         for depth in reversed(range(len(thread.stack))):
             if thread.stack[depth].region is region:
                 self._close(thread, depth, time)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +14,12 @@ from numpy.typing import ArrayLike
 
 from jupyter_perfwizard.core import limits, nesting
 from jupyter_perfwizard.core.building import single_run
-from jupyter_perfwizard.core.callpath import TreeBuilder
+from jupyter_perfwizard.core.callpath import CallTree, TreeBuilder
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding, Severity
-from jupyter_perfwizard.core.metrics import EXCLUSIVE_SUFFIX, Metric
-from jupyter_perfwizard.core.processes import PLACE, WHOLE
+from jupyter_perfwizard.core.metrics import EXCLUSIVE_SUFFIX, Metric, pair_exclusive_forms
+from jupyter_perfwizard.core.processes import WHOLE
 
 TIME = Metric("time", "s", "inclusive")
 VISITS = Metric("visits", "1", "exclusive")
@@ -30,6 +31,12 @@ _LARGEST_RANK = 2**31 - 1
 
 def exclusive_twin(metric: Metric) -> Metric:
     return replace(metric, name=metric.name + EXCLUSIVE_SUFFIX, kind="exclusive")
+
+
+def spelled(given: str, known: Collection[str]) -> str:
+    """The known name that is `given` in another letter case, else `given`."""
+    alike = (name for name in known if name.casefold() == given.casefold())
+    return given if given in known else next(alike, given)
 
 
 def typed(value: Any) -> Any:
@@ -60,7 +67,7 @@ class Profile:
         self._wanted = [wanted] if isinstance(wanted, str) else wanted
         self._findings: list[Finding] = []
         self._metrics: dict[str, Metric] = {}
-        self._blocks: dict[str, list[Sequence[np.ndarray]]] = {}
+        self._blocks: dict[str, list[np.ndarray]] = {}
         self._size = 0
 
     def note(self, severity: Severity, cause: str, remedy: str = "") -> None:
@@ -75,17 +82,16 @@ class Profile:
         threads: ArrayLike = WHOLE,
     ) -> None:
         """The arguments broadcast against each other."""
-        codes = [np.asarray(part, dtype=np.int64) for part in (paths, ranks, threads)]
-        if any(((part < WHOLE) | (part > _LARGEST_RANK)).any() for part in codes[1:]):
-            raise ValueError("a rank or thread has an impossible number")
-        block = np.broadcast_arrays(*codes, np.asarray(values, dtype=float))
-        self._size += block[0].size
+        shape = np.broadcast(paths, ranks, threads, values).shape
+        self._size += math.prod(shape)
         limits.refuse_above(
             self._size, limits.VALUES, "The number of values", "Choose fewer with metrics=."
         )
-        if block[0].size:
+        block = np.empty((4, *shape))
+        block[0], block[1], block[2], block[3] = paths, ranks, threads, values
+        if block.size:
             self._metrics.setdefault(metric.name, metric)
-            self._blocks.setdefault(metric.name, []).append([part.ravel() for part in block])
+            self._blocks.setdefault(metric.name, []).append(block.reshape(4, -1))
 
     def add_rows(self, metric: Metric, rows: Sequence[tuple[int, int, int, float]]) -> None:
         """Each row is a call path, a rank, a thread and a value."""
@@ -95,10 +101,11 @@ class Profile:
 
     def count_places(self, processes_key: str = "processes") -> None:
         """Put the numbers of processes and threads into the metadata, unless the file did."""
-        ranks, counts = np.unique([rank for rank, _ in self.places], return_counts=True)
-        self.metadata.setdefault(processes_key, max(len(ranks), 1))
-        self.metadata.setdefault("threads", int(counts.max(initial=1)))
-        if counts.max(initial=1) > 1:
+        counts = Counter(rank for rank, _ in self.places)
+        threads = max(counts.values(), default=1)
+        self.metadata.setdefault(processes_key, max(len(counts), 1))
+        self.metadata.setdefault("threads", threads)
+        if threads > 1:
             self.note(
                 "info",
                 "Values are means over all threads, so what one thread does alone is divided by "
@@ -109,23 +116,20 @@ class Profile:
     def finish(self, summed_up: Iterable[str] = ()) -> Experiment:
         """The metrics in `summed_up` become inclusive, if they were given as exclusive."""
         tree, chosen = self.tree.build(), self._chosen()
-        parts = [self._columns(name, len(tree)) for name in chosen.values()]
-        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-        values = dict(zip(["path", *PLACE, "value"], columns, strict=True))
-        values["metric"] = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
-        metrics = [self._described(label, chosen) for label in chosen]
-        metadata = {
-            f"{key}_in_file" if key in _RESERVED else key: value
-            for key, value in self.metadata.items()
-        }
-        places = np.array(sorted(self.places), dtype=np.int32).reshape(-1, 2)
-        exp = single_run(
+        parts = [self._rows(name, len(tree)) for name in chosen.values()]
+        path, rank, thread, value = np.concatenate(parts, axis=1)
+        places = np.array(sorted(self.places), dtype=float).reshape(-1, 2).T
+        if any(((c < WHOLE) | (c > _LARGEST_RANK)).any() for c in (rank, thread, places)):
+            raise ValueError("a rank or thread has an impossible number")
+        metric = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+        values = _coded(path=path, metric=metric, rank=rank, thread=thread) | {"value": value}
+        exp = _one_run(
             tree,
-            metrics,
-            pd.DataFrame(values),
-            metadata,
-            locations=pd.DataFrame(places, columns=PLACE),
-            tables=self.tables,
+            [self._described(label, chosen) for label in chosen],
+            pd.DataFrame(values, copy=False),
+            {f"{k}_in_file" if k in _RESERVED else k: v for k, v in self.metadata.items()},
+            pd.DataFrame(_coded(rank=places[0], thread=places[1]), copy=False),
+            self.tables,
         )
         if self._findings:
             exp = exp.with_findings(*self._findings)
@@ -138,7 +142,8 @@ class Profile:
         if not self._wanted:
             return {name: name for name in sorted(self._metrics, key=lambda name: name != "time")}
         chosen = {}
-        for label in self._wanted:
+        for given in self._wanted:
+            label = spelled(given, [*self._metrics, *self.aliases])
             name = chosen[label] = label if label in self._metrics else self.aliases.get(label, "")
             if name not in self._metrics:
                 raise unknown("metric", label, self._metrics)
@@ -146,30 +151,52 @@ class Profile:
 
     def _described(self, label: str, chosen: Mapping[str, str]) -> Metric:
         metric = self._metrics[chosen[label]]
-        return replace(
-            metric, name=label, parent=metric.parent if metric.parent in chosen else None
-        )
+        parent = metric.parent if metric.parent in chosen else None
+        return replace(metric, name=label, parent=parent)
 
-    def _columns(self, name: str, nodes: int) -> Sequence[np.ndarray]:
+    def _rows(self, name: str, nodes: int) -> np.ndarray:
         """Path, rank, thread and value: each place once, and no more zeros than are needed."""
-        metric = self._metrics[name]
-        columns = [np.concatenate(column) for column in zip(*self._blocks[name], strict=True)]
+        metric, rows = self._metrics[name], np.concatenate(self._blocks[name], axis=1)
         if metric.kind == "exclusive" and metric.additive:
             # A caller without a cost of its own needs a row, to receive its inclusive cost.
-            bare = np.flatnonzero(np.bincount(columns[0], minlength=nodes) == 0)
-            zeros = np.broadcast_arrays(bare, columns[1][0], columns[2][0], 0.0)
-            columns = [np.concatenate(pair) for pair in zip(columns, zeros, strict=True)]
-        order = np.lexsort(columns[2::-1])
-        path, rank, thread, value = (column[order] for column in columns)
-        new_path = np.diff(path, prepend=-1) != 0
-        starts = np.flatnonzero(
-            new_path | (np.diff(rank, prepend=0) != 0) | (np.diff(thread, prepend=0) != 0)
-        )
+            bare = np.flatnonzero(np.bincount(rows[0].astype(int), minlength=nodes) == 0)
+            zeros = np.zeros((4, len(bare)))
+            zeros[0], zeros[1:3] = bare, rows[1:3, :1]
+            rows = np.concatenate([rows, zeros], axis=1)
+        rows = rows[:, np.lexsort(rows[2::-1])]
+        changes = np.ones((3, rows.shape[1]), dtype=bool)
+        changes[:, 1:] = rows[:3, 1:] != rows[:3, :-1]
+        starts = np.flatnonzero(changes.any(axis=0))
         with np.errstate(all="ignore"):
-            value = _merger(metric).reduceat(value, starts)
-        needed = (value != 0) | new_path[starts]
-        rows = starts[needed]
-        return path[rows], rank[rows], thread[rows], value[needed]
+            rows[3, starts] = merged = _merger(metric).reduceat(rows[3], starts)
+        return rows[:, starts[(merged != 0) | changes[0, starts]]]
+
+
+def _coded(**columns: np.ndarray) -> dict[str, np.ndarray]:
+    run = np.zeros(len(columns["rank"]))
+    return {name: codes.astype(np.int32) for name, codes in {"run": run, **columns}.items()}
+
+
+def _one_run(
+    tree: CallTree,
+    metrics: list[Metric],
+    values: pd.DataFrame,
+    metadata: dict[str, Any],
+    locations: pd.DataFrame,
+    tables: dict[str, pd.DataFrame],
+) -> Experiment:
+    """Tidying takes longer than reading a small profile, so it is skipped where all is tidy."""
+    measured = np.bincount(values["path"].to_numpy(), minlength=len(tree))
+    if tables or not measured.all() or not np.isfinite(values["value"].to_numpy()).all():
+        return single_run(tree, metrics, values, metadata, locations=locations, tables=tables)
+    return Experiment(
+        parameter_names=(),
+        tree=tree,
+        metric_info=pair_exclusive_forms(metrics),
+        runs=pd.DataFrame([{"repetition": 1, **metadata}]),
+        values=values,
+        locations=locations,
+    )
 
 
 def _merger(metric: Metric) -> np.ufunc:

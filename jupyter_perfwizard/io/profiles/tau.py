@@ -1,4 +1,4 @@
-"""TAU profiles: a text file profile.N.C.T per thread, in a folder MULTI__* per metric if several."""
+"""TAU profiles: a file profile.N.C.T per thread; with several metrics, a folder MULTI__* each."""
 
 from __future__ import annotations
 
