@@ -42,7 +42,7 @@ def export(
     form = format_for(path, format)
     if not isinstance(data, Result):
         raise PerfwizardError(
-            f"export needs an Experiment, a ModelSet or another result, not a {type(data).__name__}."
+            f"export needs a result, such as an Experiment, not a {type(data).__name__}."
         )
     if form == "project":
         project.save(data, path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -204,8 +205,7 @@ def _compile(pattern: str) -> tuple[re.Pattern[str], dict[str, int | None]]:
     # A number is taken whole where one stands, and before any shorter text.
     number = rf"(?<!\d)-?{_NUMBER}(?:{_MULTIPLE})?(?!\d)"
     starred = [
-        text.endswith("*") or after.startswith("*")
-        for text, after in zip(texts, texts[1:], strict=False)
+        text.endswith("*") or after.startswith("*") for text, after in itertools.pairwise(texts)
     ]
     groups = [f"({number}|[^/._-]++)" if star else f"({number}|[^/]+?)" for star in starred]
     expression = literal[0] + "".join(g + text for g, text in zip(groups, literal[1:], strict=True))

@@ -14,6 +14,7 @@ from jupyter_perfwizard.core.roles import PROCESS_NAMES
 from jupyter_perfwizard.io.vocabulary import QUANTITIES, meaning
 
 _FEWEST_LEVELS_OF_A_SIZE = 3
+_CLOSE_RANKS = 0.8
 
 
 def choose(
@@ -33,14 +34,15 @@ def choose(
         numeric = is_numeric_dtype(points[name])
         trusted = name in stated or (numeric and meaning(name) in QUANTITIES)
         if not determined(points, name, chosen):
-            if name not in stated and _follows_but_once(points, name, chosen):
+            if name not in stated and _differs_in_one_run(runs, name, chosen):
                 continue
             if trusted or not chosen or runs[name].value_counts().min() > 1:
                 chosen.append(name)
-        elif trusted and not (numeric and follows(points, name, chosen)):
-            chosen.append(name)
-        else:
+        elif not trusted or (numeric and follows(points, name, chosen)):
             followers.append(name)
+        else:
+            loose = name not in stated and len(name) > 2 and _goes_along(points, name, chosen)
+            (followers if loose else chosen).append(name)
     chosen = [name for name in settings if name in chosen]
     return chosen, together(points, chosen, followers)
 
@@ -78,12 +80,18 @@ def follows(points: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
     return bool(np.allclose(terms @ np.linalg.lstsq(terms, target)[0], target, rtol=0, atol=1e-6))
 
 
-def _follows_but_once(points: pd.DataFrame, name: str, chosen: list[str]) -> bool:
-    """One odd run does not make a second parameter of what otherwise changes with the first."""
+def _goes_along(points: pd.DataFrame, name: str, chosen: list[str]) -> bool:
+    """Whether it mostly rises or mostly falls with a parameter that determines it."""
+    leaders = [c for c in chosen if is_numeric_dtype(points[c]) and determined(points, name, [c])]
+    return any(abs(points[name].rank().corr(points[c].rank())) > _CLOSE_RANKS for c in leaders)
+
+
+def _differs_in_one_run(runs: pd.DataFrame, name: str, chosen: list[str]) -> bool:
+    """One odd run among many repetitions does not make a parameter. It gets a warning."""
     if not chosen:
         return False
-    before, after = (len(points[names].drop_duplicates()) for names in (chosen, [*chosen, name]))
-    return before > 3 and after == before + 1 and points[name].nunique() >= before
+    before, after = (runs[names].value_counts() for names in (chosen, [*chosen, name]))
+    return len(after) == len(before) + 1 and after.min() == 1 and before.min() > 2
 
 
 def together(points: pd.DataFrame, chosen: list[str], followers: list[str]) -> list[Finding]:
@@ -91,17 +99,21 @@ def together(points: pd.DataFrame, chosen: list[str], followers: list[str]) -> l
         return []
     # Another compiler at the larger sizes, say, would pass for an effect of the size.
     numeric = [name for name in chosen if is_numeric_dtype(points[name])]
+    categories = [name for name in chosen if name not in numeric]
     confounded = any(
-        not is_numeric_dtype(points[name]) and determined(points, name, numeric)
+        not is_numeric_dtype(points[name])
+        and determined(points, name, numeric)
+        and not determined(points, name, categories)
         for name in followers
     )
     alone = [name for name in chosen if all(determined(points, f, [name]) for f in followers)]
+    leaders = listing(alone[:1] or chosen)
     verb = "varies" if len(followers) == 1 else "vary"
     return [
         Finding(
             severity="warning" if confounded else "info",
-            cause=f"{listing(followers)} only {verb} together with {listing(alone[:1] or chosen)}, so their "
-            f"effects cannot be told apart. The models are in {listing(chosen)} alone, and "
+            cause=f"{listing(followers)} only {verb} together with {leaders}, "
+            f"so their effects cannot be told apart. The models are in {listing(chosen)}, and "
             "assume that the rest goes on changing in step.",
             remedy="To model in another of them, name it in parameters= (--parameters).",
         )

@@ -100,11 +100,9 @@ def _label(exp: Experiment, runs: pd.DataFrame, labels: np.ndarray) -> list[str]
     measured = exp.values[["run", "path", "metric"]].drop_duplicates()
     measured = measured.assign(run=pd.factorize(labels)[0][measured["run"]]).drop_duplicates()
     generated = len(set(labels)) > 2 and len(set(labels)) == runs[SOURCE].nunique()
-    if (
-        (generated
-        and max(map(len, labels)) > 12)
-        or not measured.duplicated(["path", "metric"]).any()
-    ):
+    if (generated and max(map(len, labels)) > 12) or not measured.duplicated(
+        ["path", "metric"]
+    ).any():
         return []
     runs[LABEL] = [label or "default" for label in labels]
     return [LABEL]
@@ -129,7 +127,8 @@ def _guess(
     if runs[SOURCE].nunique() == 1:
         return list(dict.fromkeys([*own, *stated])), []
     usable = [name for name in settings if runs[name].notna().all()]
-    chosen, findings = parameter_choice.choose(runs, usable, [*own, *stated])
+    typed = runs[usable].apply(lambda c: c if c.name in own else parameter_choice.as_category(c))
+    chosen, findings = parameter_choice.choose(typed, usable, [*own, *stated])
     if not chosen:
         chosen = list(stated)
     chosen = list(dict.fromkeys([*own, *chosen]))

@@ -12,6 +12,7 @@ from jupyter_perfwizard.io.tables.numbers import MISSING, is_number, is_unit, st
 from jupyter_perfwizard.io.vocabulary import meaning
 
 FIRST_ROWS = 400
+_NO_UNIT = MISSING | {"count", "#"}
 Row = Sequence[str]
 
 _BRACKETED = re.compile(r"(.*?)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
@@ -68,7 +69,7 @@ def find_header(rows: Sequence[Row]) -> Header | None:
     if _gives_units(rows[body]):
         given = [cell.strip("()[]") for cell in rows[body]] + [""] * len(names)
         names = [
-            name if unit.lower() in MISSING | {"count", "#"} else f"{name} ({unit})"
+            name if unit.lower() in _NO_UNIT or name_and_unit(name)[1] else f"{name} ({unit})"
             for name, unit in zip(names, given, strict=False)
         ]
         body += 1
