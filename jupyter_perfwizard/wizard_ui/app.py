@@ -119,6 +119,7 @@ class Wizard(w.Box):
                 Bottlenecks,
             )
             self._steps[place] = makers[place](self._form)
+            set_visible(self._steps[place].widget, False)
             self._pages.children = [step.widget for step in self._steps.values()]
         return self._steps[place]
 
@@ -132,14 +133,16 @@ class Wizard(w.Box):
         step = self._step(study.step)
         self._seen[study.step] = study.snapshot(step.inputs)
         self._show_frame()
+        for other in self._steps.values():
+            if other is not step:
+                set_visible(other.widget, False)
         ready = study.step < _NEEDS_MODELS
         with self._form.guard():
             if not ready:
                 study.prepare()
                 ready = True
             step.refresh()
-        for each in self._steps.values():
-            set_visible(each.widget, each is step and ready)
+        set_visible(step.widget, ready)
         self._project.refresh()
 
     def _show_frame(self) -> None:

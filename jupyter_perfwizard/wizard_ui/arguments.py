@@ -92,10 +92,8 @@ def _plain(value: Any) -> Any:
 def command(choices: Choices) -> str:
     if choices.command.strip():
         return choices.command.strip()
-    if (
-        list(space(choices)) != ["n"]
-        or (choices.method == "next"
-        and choices.sources[0][0] != "runs")
+    if list(space(choices)) != ["n"] or (
+        choices.method == "next" and choices.sources[0][0] != "runs"
     ):
         raise PerfwizardError(
             "There is no command to run. Type one with the parameters in braces, such as "

@@ -41,7 +41,7 @@ class Campaign(t.HasTraits):
         return current and self._design != self.study.snapshot(_POINTS)
 
     def start(self) -> None:
-        """A cancelled job resumes in its folder. Any other gets a new one, and overwrites nothing."""
+        """A cancelled job resumes in its folder. Any other gets a new one: nothing is lost."""
         if self.running:
             return
         study = self.study

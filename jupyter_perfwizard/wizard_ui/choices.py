@@ -1,4 +1,4 @@
-"""All that the user has chosen in the wizard. Each choice is a JSON value, replaced and never edited."""
+"""All that the user has chosen. Each choice is a JSON value, replaced and never edited."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _choice(trait: t.TraitType[Any, Any]) -> Any:
 
 
 class Choices(t.HasTraits):
-    """Text is kept as it was typed. arguments.py turns it into the arguments of `pw`'s functions."""
+    """Text is kept as it was typed. arguments.py turns it into arguments of `pw`'s functions."""
 
     step = _choice(t.Int(0, min=0, max=len(STEPS) - 1))
     views = _choice(t.Dict(t.Unicode()))  # The open view of each step that has several.

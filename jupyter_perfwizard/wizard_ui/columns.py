@@ -22,7 +22,7 @@ class Columns(NamedTuple):
 def columns_of(
     source: Any, guessed: Experiment | None, parameters: Sequence[str], metrics: Sequence[str]
 ) -> Columns:
-    """`guessed` is the source as read without the user's `parameters` and `metrics`, if it can be."""
+    """`guessed` is the source as read without the user's `parameters` and `metrics`."""
     header = column_names(source)
     free = [name for name in header if name.lower() not in RESERVED]
     tidy = "value" in map(str.lower, header)

@@ -34,6 +34,7 @@ from jupyter_perfwizard.reporting.scales import Scale, scales
 SIDE = 100_000
 LETTER = 6.6  # Pixels, in the font of ticks and notes.
 NOTE_COLOR = "var(--jp-ui-font-color2, #5b6470)"
+_LOWERED = {"dominant-baseline": "middle"}  # Ticks would touch their axis.
 _MARKERS = {"circle": "circle", "ring": "circle", "diamond": "diamond", "cross": "crosshair"}
 
 
@@ -103,7 +104,9 @@ class Drawing:
             if 0 <= x <= SIDE and 0 <= y <= SIDE:
                 details = _nth(points.tooltips, i, points.label), _nth(points.keys, i)
                 item = Item(x, y, points.color, *details, _nth(points.sizes, i, 1.0))
-                self.layers[4, "points", points.shape].append(item)
+                self.layers[3.9 if points.shape == "ring" else 4, "points", points.shape].append(
+                    item
+                )
 
     def _band(self, band: Band) -> None:
         sides = [place(self.x, band.x), place(self.y, band.lower), place(self.y, band.upper)]
@@ -188,7 +191,9 @@ class Figure(bq.Figure):
         self._marks: dict[Layer, bq.Mark] = {}
         self._items: dict[Layer, list[Item]] = {}
         axes = [
-            bq.Axis(scale=self._square["x"], side="bottom", label_offset="36px"),
+            bq.Axis(
+                scale=self._square["x"], side="bottom", label_offset="36px", tick_style=_LOWERED
+            ),
             bq.Axis(scale=self._square["y"], side="left"),
         ]
         super().__init__(axes=axes, padding_y=0, display_toolbar=False)
@@ -245,6 +250,7 @@ class Figure(bq.Figure):
             case ("points", shape):
                 shared["scales"] = {**self._square, "size": self._areas}
                 style = {"marker": _MARKERS[shape], "fill": shape != "ring", "default_size": 450}
+                style["apply_clip"] = False  # A point on an axis stays whole.
                 mark = bq.Scatter(display_names=False, names_unique=False, **style, **shared)
             case _:
                 mark = bq.Lines(fill="inside", close_path=True, stroke_width=0, **shared)

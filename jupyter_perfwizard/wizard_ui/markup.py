@@ -77,7 +77,7 @@ def tiles(figures: Iterable[tuple[str, str]]) -> str:
 def figures(given: Iterable[Sequence[str]]) -> str:
     """The answer's key figures. Each has a name, a value, a remark and perhaps a verdict."""
     cells = (
-        f"<div>{tag('span', name)}{tag('b', value, verdict and f'pw-{verdict}')}{hint(remark)}</div>"
+        f"<div>{tag('span', name)}{tag('b', value, f'pw-{verdict}')}{hint(remark)}</div>"
         for name, value, remark, verdict in given
     )
     return f'<div class="pw-figures">{"".join(cells)}</div>'

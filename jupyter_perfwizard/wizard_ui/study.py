@@ -12,8 +12,8 @@ import traitlets as t
 
 import jupyter_perfwizard as pw
 from jupyter_perfwizard.analysis import scale
-from jupyter_perfwizard.analysis.bottlenecks import Bottlenecks
 from jupyter_perfwizard.analysis.diagnose import Diagnosis
+from jupyter_perfwizard.analysis.ranking import Ranking
 from jupyter_perfwizard.analysis.scaling_table import scaling_table
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.experiment import Experiment
@@ -22,6 +22,8 @@ from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.plan import Plan
 from jupyter_perfwizard.core.result import Result
 from jupyter_perfwizard.fitting.options import excluded
+from jupyter_perfwizard.planning.costs import costs_at, tells_time
+from jupyter_perfwizard.reporting.plots.ranking import ranking_at
 from jupyter_perfwizard.reporting.section import Context
 from jupyter_perfwizard.reporting.target import full_point, scale_parameter
 from jupyter_perfwizard.wizard_ui import arguments, entries, sources
@@ -95,6 +97,14 @@ class Study(Choices):
     def plan(self) -> Plan:
         return self.suggestion if self.method == "next" else self.design
 
+    def planned_costs(self, points: pd.DataFrame) -> np.ndarray | None:
+        """The core-seconds of a run at each point, where a formula or the models tell them."""
+        if self.cost.strip():
+            return costs_at(points, self.cost.strip())
+        if self.method == "next" and tells_time(self.models):
+            return costs_at(points, self.models)
+        return None
+
     @property
     def source(self) -> Any:
         """What `pw.read` is given."""
@@ -154,8 +164,8 @@ class Study(Choices):
         return arguments.metric(self, self.models)
 
     @derived(*OUTLOOK)
-    def bottlenecks(self) -> Bottlenecks:
-        return pw.bottlenecks(self.models, self.at, self.shown_metric)
+    def ranking(self) -> Ranking:
+        return ranking_at(self.models, self.at, self.shown_metric)
 
     @derived(*OUTLOOK)
     def rows(self) -> np.ndarray:
@@ -202,7 +212,7 @@ class Study(Choices):
 
     @derived(*OUTLOOK)
     def predicted_tree(self) -> pd.DataFrame:
-        return self.bottlenecks.cases[0].tree_frame()
+        return self.ranking.tree_frame()
 
     @derived(*OUTLOOK, "callpath")
     def model_diagnosis(self) -> Diagnosis:

@@ -36,7 +36,7 @@ class Ranked(View):
         self.study.choose({"callpath": path, "step": STEPS.index("Models")})
 
     def refresh(self) -> None:
-        study, ranking = self.study, self.study.bottlenecks.cases[0]
+        study, ranking = self.study, self.study.ranking
         subject = study.models, study.at, study.shown_metric
         for panel in (self._bars, self._shares, self._table):
             set_visible(panel, ranking.size > 1)
@@ -117,7 +117,7 @@ class Optional(SectionView):
 
 class Scaling(SectionView):
     def section(self) -> Section:
-        return chapters.scaling_chapter(self.study.models, self.study.bottlenecks.cases[0])
+        return chapters.scaling_chapter(self.study.models, self.study.ranking)
 
 
 class Best(SectionView):
@@ -168,7 +168,7 @@ class Compare(SectionView):
         if not study.comparison:
             self._picker.show()
             return Section("")
-        ranking = study.bottlenecks.cases[0]
+        ranking = study.ranking
         return chapters.comparison_section(study.models, study.other_models, ranking)
 
 

@@ -38,7 +38,7 @@ class Bottlenecks(Step):
         for control in controls:
             control.refresh()
         self._controls.children = [control.widget for control in controls]
-        ranking = study.bottlenecks.cases[0]
+        ranking = study.ranking
         self._answer.value = (
             markup.figures(answer.figures(ranking, study.diagnosis))
             + markup.tag("p", " ".join(ranking.sentences))

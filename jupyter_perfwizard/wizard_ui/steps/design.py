@@ -18,6 +18,7 @@ from jupyter_perfwizard.wizard_ui.controls import Checklist, Form, box, field, h
 from jupyter_perfwizard.wizard_ui.panels import PlotPanel, TablePanel
 from jupyter_perfwizard.wizard_ui.steps.base import Step, View
 
+_COST = "core-seconds"
 METHODS = {
     "Automatic": "",
     "Full grid": "grid",
@@ -47,7 +48,12 @@ class Design(Step):
             form.entry("runs", "Runs at most", "no limit"),
             form.entry("repeat", "Repetitions", "automatic"),
             form.entry("budget", "Budget in core-hours", "no limit"),
-            form.entry("cost", "Core-seconds of one run", "unknown", "A guess, such as 2e-6*n^2"),
+            form.entry(
+                "cost",
+                "Core-seconds of one run",
+                "unknown",
+                "A guess such as 2e-6*n^2 shows the cost",
+            ),
         )
         self._summary, self._plot = html(), PlotPanel(form)
         self._points = TablePanel(form, wide=False)
@@ -64,8 +70,14 @@ class Design(Step):
             raise
         set_visible(self._plan, True)
         self._summary.value = markup.answer([plan.summary()]) + markup.findings(plan.findings)
-        points = plan.points()
-        self._plot.show(lambda: design_plot(plan.to_frame(), plan.parameters))
+        runs, points = plan.to_frame(), plan.points()
+        costs = self.study.planned_costs(runs[plan.parameters])
+        if costs is not None:
+            runs[_COST] = costs
+            points[_COST] = runs.groupby(plan.parameters)[_COST].sum().to_numpy()
+        self._plot.show(
+            lambda: design_plot(runs, plan.parameters, None if costs is None else _COST)
+        )
         self._points.show(Listing("The chosen points", points))
 
 

@@ -9,7 +9,7 @@ import ipywidgets as w
 from jupyter_perfwizard.core.result import count_text
 from jupyter_perfwizard.core.roles import guess_processors
 from jupyter_perfwizard.wizard_ui import arguments, entries, markup, sources
-from jupyter_perfwizard.wizard_ui.controls import Form, box, field, html, text
+from jupyter_perfwizard.wizard_ui.controls import Form, box, field, html, set_visible, text
 from jupyter_perfwizard.wizard_ui.steps.base import Step
 
 ENOUGH_VALUES = 5
@@ -23,7 +23,7 @@ _VALUES = "Values are a list (2, 4, 8 or gcc, clang) or a range: 2..64 doubles, 
 
 class Parameters(Step):
     purpose = "Name what you can vary in your program, and the scale that you want to know about."
-    inputs = ("sources",)
+    inputs = ()
 
     def __init__(self, form: Form) -> None:
         super().__init__(form)
@@ -39,13 +39,13 @@ class Parameters(Step):
             form.choice("scaling", "Scaling", SCALINGS),
             form.entry("where", "Constraint", "none", "Runs must meet it, as in n/p >= 64"),
         )
-        skip = form.button("I have measurements already", self._skip, "link")
+        self._shortcut = form.button("I have measurements already", self._skip, "link")
         self.widget = box(
             "column",
             box("card", self._list, box("row middle", add, html(markup.hint(_VALUES)))),
             box("card", roles),
             self._summary,
-            skip,
+            self._shortcut,
         )
 
     def _skip(self) -> None:
@@ -54,7 +54,7 @@ class Parameters(Step):
     def _row(self, place: int) -> w.Box:
         form, study = self.form, self.study
         name, values = text("Name", "p"), text("Values to measure", "2..64")
-        target = text("Target", "such as 4096")
+        target = text("Target", "automatic")
         for control in (name, values):
             form.on_change(control, lambda _: study.set_parameter(place, name.value, values.value))
         form.on_change(target, lambda typed: study.set_target(name.value, typed))
@@ -74,6 +74,7 @@ class Parameters(Step):
             target = entries.value_text(study.target.get(name.strip(), ""))
             for cell, value in zip(row.children, (name, values, target), strict=False):
                 self.form.update(cell.children[0], value)
+        set_visible(self._shortcut, not study.sources)
         self._summary.value = ""
         space = arguments.space(study)
         self._processors.children[0].placeholder = guess_processors(space) or "none"
