@@ -125,9 +125,10 @@ class Block:
         sound = defined & (means * self.samples.sign[:, None] >= 0)
         first = (sound.astype(np.int8) + defined).argmax(axis=0)[None]
         mean, variance = (np.take_along_axis(a, first, axis=0) for a in (means, variances))
-        # If there is none, a series that was never 0 stays above 0, with no claim to be right.
+        # If most are unsound, a series that was never 0 stays above 0, with no claim to be right.
+        negative = (self.forms.weight.T[..., None] * (means <= 0)).sum(axis=0) > 0.5
         smallest = self.samples.mean.min(axis=1, keepdims=True)
-        lost = (mean <= 0) & (smallest > 0) & (self.samples.sign[:, None] > 0)
+        lost = (negative | (mean <= 0)) & (smallest > 0) & (self.samples.sign[:, None] > 0)
         mean = np.where(lost, squash(smallest / 100, self.samples.floor[:, None]), mean)
         means = np.where(sound & ~lost, means, mean)
         variances = np.where(sound & ~lost, variances, np.where(lost, WIDEST**2, variance))

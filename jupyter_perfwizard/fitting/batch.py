@@ -62,13 +62,6 @@ class Batch:
         return cost + IMPOSSIBLE * ~np.isfinite(self.table[:, :-1]).all(axis=1)
 
     @cached_property
-    def processor_power(self) -> np.ndarray:
-        """The power of the number of processors in each factor."""
-        power = np.zeros(len(self.table))
-        power[self.space.bank[list(self.space.processors)]] = [shape.power for shape in SHAPES]
-        return power
-
-    @cached_property
     def factor_grows(self) -> np.ndarray:
         grows = np.zeros(len(self.table), bool)
         grows[self.space.bank] = _GROWS
@@ -76,7 +69,7 @@ class Batch:
 
     def chunks(self) -> list[slice]:
         """Rows to search at a time: few enough to stay in the cache, and to stop soon if told."""
-        size = max(CHUNK // 8 ** max(len(self.axes) - 1, 0), 16)
+        size = max(CHUNK // 3 ** max(len(self.axes) - 1, 0), 16)
         size = 4 if self.space.vocabulary.nonlinear else min(size, 20_000 // len(self.design) + 1)
         return [slice(start, start + size) for start in range(0, len(self.samples), size)]
 

@@ -103,7 +103,9 @@ def _axes(exp: Experiment, data: Measurements) -> Axes:
             f"{MOST_PARAMETERS}. Select one value of some, or name fewer parameters when reading."
         )
     processors = parse(exp.processors).names if exp.processors else frozenset()
-    return Axes(tuple(names), tuple(name for name in names if name in processors), held)
+    return Axes(
+        tuple(names), tuple(name for name in names if name in processors), tuple(held.items())
+    )
 
 
 def _check_values(data: Measurements, axes: Axes, plain: bool) -> None:
@@ -134,7 +136,7 @@ def _plans(
     for (metric, number, pattern), rows in keys.groupby(list(keys.columns)).indices.items():
         prior = prior_of(exp.metric_info[metric], pattern)
         if (number, prior.rate) not in spaces:
-            spaces[number, prior.rate] = build_space(lists[number], axes, prior.rate)
+            spaces[number, prior.rate] = build_space(tuple(lists[number]), axes, prior.rate)
         kinds[rows] = plans.setdefault((number, prior), len(plans))
     return [(spaces[number, prior.rate], prior) for number, prior in plans], kinds
 

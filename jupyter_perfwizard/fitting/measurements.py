@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from jupyter_perfwizard.core.fits_block import Samples
 from jupyter_perfwizard.core.selecting import number_rows
 from jupyter_perfwizard.core.uncertainty import NORMAL_90
 from jupyter_perfwizard.fitting.options import excluded
-from jupyter_perfwizard.fitting.outliers import slow_repetitions
+from jupyter_perfwizard.fitting.outliers import slow_points, slow_repetitions
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Measurements:
     """
     `index` has a row per series, and `points` one per distinct point. `cells` has the columns
     series, point, mean, spread, count, low and high, sorted by the first two. `outliers` has
-    the series, run and value of each measurement that was set aside, and the `typical` value.
+    the series, point, run and value of each run that was set aside, and the `typical` value.
     """
 
     variants: pd.DataFrame
@@ -78,6 +78,7 @@ def gather(exp: Experiment, options: Mapping[str, Any]) -> Measurements:
     outliers = pd.DataFrame(
         {
             "series": series[slow],
+            "point": point[run[slow]],
             "run": run[slow],
             "value": value[slow],
             "typical": typical[cell[slow]],
@@ -87,7 +88,26 @@ def gather(exp: Experiment, options: Mapping[str, Any]) -> Measurements:
     signed = np.array([m.signed for m in exp.metric_info])[index["metric"]]
     cells.loc[signed[cells["series"]], ["low", "high"]] = -np.inf, np.inf
     index = index[["variant", "path", "metric"]]
-    return Measurements(variants, index, points, cells, outliers)
+    data = Measurements(variants, index, points, cells, outliers)
+    runs_of_cells = np.empty(len(cells), np.int64)
+    runs_of_cells[cell[~slow]] = run[~slow]
+    return _without_slow_points(data, runs_of_cells, rates)
+
+
+def _without_slow_points(data: Measurements, runs: np.ndarray, rates: np.ndarray) -> Measurements:
+    if not (data.cells["count"] == 1).any() or not data.varying:
+        return data
+    x, places, typicals = data.points[data.varying].to_numpy(float), [], []
+    starts = np.searchsorted(data.cells["series"], np.arange(len(data.index)))
+    for series, points, samples in data.groups(np.zeros(len(data.index), np.int64)):
+        rows, point, typical = slow_points(x[points], samples, rates[series])
+        places.append(starts[series[rows]] + point)
+        typicals.append(typical)
+    slow = data.cells.iloc[np.concatenate(places)].rename(columns={"mean": "value"})
+    found = slow.assign(run=runs[slow.index], typical=np.concatenate(typicals))
+    outliers = pd.concat([data.outliers, found[data.outliers.columns]], ignore_index=True)
+    cells = data.cells.drop(slow.index).reset_index(drop=True)
+    return replace(data, cells=cells, outliers=outliers)
 
 
 def _pool(values: pd.DataFrame, cell: np.ndarray) -> dict[str, np.ndarray]:
@@ -113,7 +133,7 @@ def _samples(cells: dict[str, np.ndarray]) -> Samples:
     size = np.abs(mean)
     smallest = np.where(size > 0, size, np.inf).min(axis=1)
     floor = np.where(size.all(axis=1), smallest * 1e-20, smallest)
-    crossing = np.maximum(np.median(size, axis=1), 3 * np.median(spread, axis=1))
+    crossing = np.maximum(2 * np.median(size, axis=1), 15 * np.median(spread, axis=1))
     crossing = np.where(crossing > 0, crossing, np.maximum(size, spread).max(axis=1))
     floor = np.where(sign == 0, crossing, floor)
     floor = np.where(np.isfinite(floor), np.maximum(floor, 1e-300), 1.0)

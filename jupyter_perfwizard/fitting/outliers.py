@@ -7,8 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
+from jupyter_perfwizard.core.fits_block import Samples
+from jupyter_perfwizard.core.fits_drift import Design
+
 FEWEST_REPETITIONS = 3
 SIGMAS = 4.5
+LEAST_SPIKE = np.log(1.4)
+FEWEST_WITNESSES = 3  # Points that show how smooth a curve is.
 LEAST_SLOWDOWN = np.log(1.15)  # Less is not worth a word, and may be a tick of a coarse clock.
 
 
@@ -68,3 +73,43 @@ def _sorted_groups(
     for size in np.unique(sizes[sizes > 0]):
         groups = np.flatnonzero(sizes == size)
         yield groups, np.sort(values[order[starts[groups, None] + np.arange(size)]], axis=1)
+
+
+def slow_points(x: np.ndarray, samples: Samples, rates: np.ndarray) -> tuple[np.ndarray, ...]:
+    """
+    Unrepeated runs that stick out of an otherwise smooth curve, at most one per series: their
+    rows and points, and the values that their neighbours imply.
+    """
+    direction = np.where(rates, -1.0, 1.0)
+    with np.errstate(all="ignore"):
+        cost = np.log(samples.mean) * direction[:, None]
+        excess = np.nan_to_num(_above_neighbours(x, cost), posinf=0.0) * (samples.count == 1)
+    point = excess.argmax(axis=1)
+    height = excess.max(axis=1) * (samples.mean > 0).all(axis=1)
+    slow = np.zeros(len(point), bool)
+    for place in np.unique(point[height > LEAST_SPIKE]):
+        rows = np.flatnonzero((point == place) & (height > LEAST_SPIKE))
+        rest = np.abs(_above_neighbours(np.delete(x, place, 0), np.delete(cost[rows], place, 1)))
+        if np.isfinite(rest[0]).sum() >= FEWEST_WITNESSES:
+            slow[rows] = height[rows] > SIGMAS * np.nanmax(rest, axis=1)
+    rows = np.flatnonzero(slow)
+    return rows, point[rows], np.exp((cost[rows, point[rows]] - height[rows]) * direction[rows])
+
+
+def _above_neighbours(x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The least excess, over the parameters, above the line between a point's two neighbours."""
+    design = Design(x)
+    excess = np.full(values.shape, np.inf)
+    for axis in np.flatnonzero(design.counts > 1):
+        others = np.delete(x, axis, axis=1)
+        order = np.lexsort([x[:, axis], *others.T])
+        inside = (others[order[:-2]] == others[order[2:]]).all(axis=1)
+        before, point, after = order[:-2][inside], order[1:-1][inside], order[2:][inside]
+        depth = design.depth[:, axis]
+        share = (depth[point] - depth[before]) / (depth[after] - depth[before])
+        along = np.full(values.shape, np.nan)
+        along[:, point] = (
+            values[:, point] - (1 - share) * values[:, before] - share * values[:, after]
+        )
+        excess = np.minimum(excess, along)
+    return excess

@@ -12,7 +12,7 @@ from jupyter_perfwizard.fitting.library import SHAPES, Shape
 TERM = 1.0  # Each term beside the constant.
 SECOND_TERM = 0.2
 FACTOR = 1.0  # Each factor of a further parameter in a term.
-NO_TREND = -1.0  # The constant alone, against some 300 forms that could fit noise.
+NO_TREND = -2.0  # The constant alone, against some 300 forms that could fit noise.
 FRACTION = 1.3
 LOGARITHM = 1.3
 STEEPNESS = 1.0

@@ -17,12 +17,13 @@ from jupyter_perfwizard.fitting import priors
 from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.library import COMMON_SHAPES, LESSER_SHAPES, SHAPES
 from jupyter_perfwizard.fitting.lines import marginal
-from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool
+from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool, pick
 from jupyter_perfwizard.fitting.space import Listed
 
-SHORTLIST = {2: 6, 3: 3, 4: 2}  # Factors per parameter, by the number of parameters.
-BEAM = 12
+SHORTLIST = {2: 5, 3: 3, 4: 2}  # Factors per parameter, by the number of parameters.
+BEAM = 8
 REFINEMENTS = 3
+_POWERS = np.array([0, *(shape.power for shape in SHAPES)])
 Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # Subsets, their scores, far predictions.
 
 
@@ -38,21 +39,15 @@ class Sums:
         self.regression = batch.regression(link, terms, negative)
         self.cost = (priors.TERM + priors.FACTOR * (factors - 1)) * (factors > 0)
         self.cost += batch.factor_cost[terms].sum(axis=2)
-        power = batch.processor_power[terms].sum(axis=2)
-        self.falls, self.runaway = power < 0, priors.RUNAWAY * np.maximum(power - 2, 0)
         self.parts: list[Part] = []
 
     def add(self, subsets: np.ndarray, extra: np.ndarray | float = 0.0) -> None:
         if subsets.shape[2] > self.batch.most_coefficients or not subsets.size:
             return
-        rows = np.arange(len(self.cost))[:, None]
         members = np.moveaxis(subsets, 2, 0)
         varying = sum(member > 0 for member in members)
-        cost = self.base + extra + sum(self.cost[rows, member] for member in members)
+        cost = self.base + extra + sum(pick(self.cost, member) for member in members)
         cost += priors.SECOND_TERM * np.maximum(varying - 1, 0) + priors.NO_TREND * (varying == 0)
-        if len(members) > 1:
-            falls = np.any([self.falls[rows, member] for member in members], axis=0)
-            cost += falls * sum(self.runaway[rows, member] for member in members)
         self.parts.append((subsets, *self.regression.score(subsets, cost)))
 
     def best(self, parts: list[Part], count: int) -> np.ndarray:
@@ -66,14 +61,10 @@ class Sums:
     def leading(self) -> np.ndarray:
         """The terms of each series' best subset beside the constant, filled up with constants."""
         rows = np.arange(len(self.batch.samples))
-        best, top = np.zeros((len(rows), self.batch.space.width), int), np.full(len(rows), -np.inf)
-        for part in self.parts:
-            score = part[1].max(axis=(0, 2))
-            subset = self.best([part], 1)[:, 0]
-            best[score > top] = np.pad(subset, [(0, 0), (best.shape[1] - subset.shape[1], 0)])[
-                score > top
-            ]
-            top = np.maximum(top, score)
+        width = max(part[0].shape[2] for part in self.parts) + 1
+        subsets = [self.best([part], 1)[:, 0] for part in self.parts]
+        padded = np.array([np.pad(s, [(0, 0), (width - s.shape[1], 0)]) for s in subsets])
+        best = padded[np.argmax([part[1].max(axis=(0, 2)) for part in self.parts], axis=0), rows]
         return self.terms[rows[:, None] % len(self.terms), best[:, 1:]]
 
 
@@ -114,7 +105,9 @@ def _subsets_along() -> list[np.ndarray]:
 def _along(batch: Batch, link: int, axis: int, cost: float = 0.0) -> Sums:
     sums = Sums(batch, link, _products(batch, {axis: batch.space.bank[axis][None]}), cost)
     for subsets in _subsets_along():
-        sums.add(subsets)
+        powers = _POWERS[subsets] * (axis in batch.space.processors)
+        excess = np.maximum(powers.max(axis=2) - 2, 0) * (powers.min(axis=2) < 0)
+        sums.add(subsets, priors.RUNAWAY * excess)
     return sums
 
 
@@ -171,9 +164,11 @@ def _grow(sums: Sums) -> Sums:
     singles = np.arange(count)[None, :, None]
     pairs = np.column_stack(np.triu_indices(count, 1))[None]
     sums.add(singles)
-    sums.add(pairs)
+    sums.add(pairs[:, : count - 1])
     sums.add(np.pad(pairs[:, count - 1 :], [(0, 0), (0, 0), (1, 0)]))
     parts = sums.parts[-1:]
+    if parts[0][0].shape[2] == 3:
+        sums.add(sums.best(parts, 3 * BEAM)[..., 1:])
     for size in range(4, min(sums.batch.space.width, sums.batch.most_coefficients, count, 5) + 1):
         first = _extensions(sums.best(parts, BEAM), count)
         sums.add(first, _repeated(first, first[:, :0], count))

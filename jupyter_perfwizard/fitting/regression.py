@@ -82,18 +82,17 @@ class Regression:
         """Log weights and far predictions of `subsets`: (series or 1, forms, size) of terms."""
         members = list(np.moveaxis(subsets, 2, 0))
         width = self.terms.shape[1]
-        negative = [_pick(self.negative, member) for member in members]
+        negative = [pick(self.negative, member) for member in members]
         if self.empty[:, :-1].any() or not self.possible.all():
             unusable = self.empty | ~self.possible[:, None]
-            cost = cost + IMPOSSIBLE * sum(_pick(unusable, member) for member in members)
+            cost = cost + IMPOSSIBLE * sum(pick(unusable, member) for member in members)
         sign = self.sign if self.link == SUM else 1.0
         scores = np.empty((len(self.moments), len(self.sign), subsets.shape[1]))
         for drift, (gram, cross, total) in enumerate(self.moments):
             lower = [
-                [_pick(gram, a * width + b) for b in members[: i + 1]]
-                for i, a in enumerate(members)
+                [pick(gram, a * width + b) for b in members[: i + 1]] for i, a in enumerate(members)
             ]
-            coefficients, rss, pivots = _solve(lower, [_pick(cross, m) for m in members], total)
+            coefficients, rss, pivots = _solve(lower, [pick(cross, m) for m in members], total)
             score = self.evidence.log_weight(drift, rss, pivots)
             for coefficient, penalty in zip(coefficients, negative, strict=True):
                 against = coefficient * -sign
@@ -101,7 +100,7 @@ class Regression:
             np.subtract(score, cost, out=scores[drift])
             if drift <= 1:
                 pairs = zip(coefficients, members, strict=True)
-                far = sum(coefficient * _pick(self.far, member) for coefficient, member in pairs)
+                far = sum(coefficient * pick(self.far, member) for coefficient, member in pairs)
         far = np.asarray(far)
         if self.link == EXPONENTIAL:
             return scores, np.exp(np.minimum(far + self.offset[:, None], 600))
@@ -199,10 +198,12 @@ def _linearize(link: int, mean: np.ndarray, scale: np.ndarray) -> tuple[np.ndarr
     return (np.ones_like(mean), mean) if link == RECIPROCAL else (mean / scale, 1 / scale)
 
 
-def _pick(array: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def pick(array: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Columns that are the same for all rows, or differ from row to row."""
     if len(columns) == 1:
         return array.take(columns[0], axis=1)
+    if len(array) == 1:
+        return array[0, columns]
     return array.take(columns + np.arange(len(array))[:, None] * array.shape[1])
 
 

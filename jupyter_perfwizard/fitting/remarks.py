@@ -14,6 +14,7 @@ from jupyter_perfwizard.core.model import Model
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.result import count_text, number_text
 from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.fitting.ambiguity import ambiguities
 from jupyter_perfwizard.fitting.measurements import Measurements
 
 ENOUGH_VALUES = 5
@@ -26,6 +27,8 @@ def remarks(models: ModelSet, data: Measurements) -> Iterator[Finding]:
     yield from _missing(models, data)
     yield from _outliers(models, data)
     yield from _segments(models, models.curves)
+    yield from _drift(models.curves)
+    yield from ambiguities(data.points[data.varying])
 
 
 def about_models(
@@ -62,7 +65,8 @@ def _few_values(models: ModelSet) -> Iterator[Finding]:
         if len(values) == 1:
             yield Finding(
                 severity="info",
-                cause=f"All runs have {name}={number_text(values[0])}, so the models hold only there.",
+                cause=f"All runs have {name}={number_text(values[0])}, so the models hold "
+                "only there.",
             )
         elif len(values) < ENOUGH_VALUES:
             yield Finding(
@@ -76,7 +80,10 @@ def _few_values(models: ModelSet) -> Iterator[Finding]:
 
 def _missing(models: ModelSet, data: Measurements) -> Iterator[Finding]:
     """A series is compared with the points at which anything of its variant was measured."""
-    series, point = (data.cells[key].to_numpy() for key in ("series", "point"))
+    width = len(data.points)
+    keys = [table["series"] * width + table["point"] for table in (data.cells, data.outliers)]
+    aside = keys[1][~keys[1].isin(keys[0])]
+    series, point = np.divmod(np.sort(np.concatenate([keys[0], aside]), stable=True), width)
     variant = data.index["variant"].to_numpy()
     measured = np.zeros((len(data.variants), len(data.points)), bool)
     measured[variant[series], point] = True
@@ -111,7 +118,9 @@ def _outliers(models: ModelSet, data: Measurements) -> Iterator[Finding]:
     assert models.experiment is not None
     runs = models.experiment.runs[[*data.varying, "repetition"]]
     labels = runs.to_dict("records") if len(data.outliers) else []
-    series, run, value, typical = (column.to_numpy() for _, column in data.outliers.items())
+    series, run, value, typical = (
+        data.outliers[name].to_numpy() for name in ("series", "run", "value", "typical")
+    )
 
     def cause(row: int) -> str:
         own = np.flatnonzero(series == row)
@@ -138,3 +147,20 @@ def _segments(models: ModelSet, fits: Fits) -> Iterator[Finding]:
     remedy = "The last segment is the formula shown, and predicts larger runs."
     rows = np.flatnonzero(fits.pieces.block[:, 1] >= 0)
     yield from about_models(models, rows, "info", cause, remedy, "the regime changes")
+
+
+def _drift(fits: Fits) -> Iterator[Finding]:
+    drifting = sum(
+        int(
+            np.count_nonzero(block.forms.drift[fits.pieces.row[fits.pieces.block[:, 0] == n, 0], 0])
+        )
+        for n, block in enumerate(fits.blocks)
+    )
+    if drifting:
+        yield Finding(
+            severity="info",
+            cause=f"For {drifting:,} of {count_text(len(fits), 'model')}, no law is known to hold "
+            "exactly. The formula is then fitted mostly to the larger runs, and predictions are "
+            "corrected toward the measurements.",
+            remedy="Read the formula for the trend, and take numbers from predict.",
+        )

@@ -14,7 +14,6 @@ from jupyter_perfwizard.fitting.regression import Pool
 BEST = 4  # Forms that are kept with their own weight.
 STRATA = 10  # Each stands for an equal part of the weight of the others.
 CHECKED = 48
-CHECKS = 3
 _MOST_FORMS = 400
 _LIGHTEST = 1e-3
 
@@ -48,8 +47,10 @@ def _deflate(score: np.ndarray, order: np.ndarray, pools: list[Pool]) -> None:
     """Correct the best scores, again if others then lead. The rest get a typical correction."""
     flat, rows = np.hstack(list(score)), np.arange(score.shape[1])
     checked, typical = np.zeros(flat.shape, bool), np.zeros((len(rows), 1))
-    count, active = min(CHECKED, flat.shape[1]), rows[:, None]
-    for _ in range(min(CHECKS, flat.shape[1] // count)):
+    active, done = rows[:, None], 0
+    while len(active) and done < flat.shape[1]:
+        count = min(max(CHECKED, done), flat.shape[1] - done)
+        done += count
         waiting = np.where(checked[active[:, 0]], np.inf, -flat[active[:, 0]])
         top = np.argpartition(waiting, count - 1, axis=1)[:, :count]
         drift, place = np.divmod(top, score.shape[2])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class Axes(NamedTuple):
 
     names: tuple[str, ...]
     processors: tuple[str, ...] = ()
-    held: Mapping[str, float] = {}
+    held: tuple[tuple[str, float], ...] = ()
 
 
 class Listed(NamedTuple):
@@ -66,7 +67,8 @@ class Space:
         return not self.standard and all(form.axis is None for form in self.listed)
 
 
-def build_space(candidates: Sequence[str], axes: Axes, rate: bool) -> Space:
+@lru_cache(maxsize=32)
+def build_space(candidates: tuple[str, ...], axes: Axes, rate: bool) -> Space:
     builder = _Builder(axes, rate)
     bank = np.array([[builder.factor(shape.of(name)) for shape in SHAPES] for name in axes.names])
     standard = any(text.strip().lower() == STANDARD for text in candidates)
@@ -164,7 +166,7 @@ class _Builder:
         return {(form.link, frozenset(form.terms)): form.name for form in reversed(forms)}
 
     def formula(self, name: str, text: str) -> Listed:
-        formula = parse(text).substitute(self.axes.held)
+        formula = parse(text).substitute(dict(self.axes.held))
         coefficients = formula.names - set(self.axes.names)
         _check_coefficients(text.strip(), formula, sorted(coefficients), self.axes.names)
         if terms := _linear_terms(formula, coefficients):
