@@ -126,13 +126,19 @@ class Records:
             profile.add(
                 metric, paths[column.rows], values, ranks[column.rows], threads[column.rows]
             )
-        if not ranked:
-            self._note_lost_ranks(meanings)
+        self._note_lost_ranks(meanings)
         return profile.finish(summed_up=["time", "time_sum"])
 
     def _note_lost_ranks(self, meanings: Mapping[str, _Meaning]) -> None:
         averaged = any(meaning.statistic == "avg" for meaning in meanings.values())
-        if not averaged and self._profile.metadata[_SIZE] != 1:
+        size, held = self._profile.metadata[_SIZE], len({rank for rank, _ in self._profile.places})
+        if isinstance(size, int) and 0 < held < size:
+            self._profile.note(
+                "warning",
+                "A Caliper file holds only some ranks of its run, and counts as a whole run.",
+                "Merge the files of each run with cali-query.",
+            )
+        elif not held and not averaged and size != 1:
             self._profile.note(
                 "warning",
                 "This Caliper profile of an MPI run has neither ranks nor a mean over them. Its "

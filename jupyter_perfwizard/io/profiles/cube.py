@@ -117,8 +117,9 @@ def _profile(archive: _Archive, wanted: Sequence[str] | None) -> Profile:
         rows, table = _table(archive, entry, len(order), len(cpu))
         metric = _metric(entry, _nearest(entry.name, parents, stored))
         _add_values(profile, metric, order[rows], _as_numbers(table, metric, profile), where)
-        unlisted = np.flatnonzero(np.bincount(order[rows], minlength=order.max(initial=0) + 1) == 0)
-        profile.add(metric, unlisted, 0.0, where.ranks[cpu][0], where.threads[cpu][0])
+        if len(rows) < len(order):
+            unlisted = np.setdiff1d(order, order[rows])
+            profile.add(metric, unlisted, 0.0, where.ranks[cpu][0], where.threads[cpu][0])
     return profile
 
 

@@ -19,7 +19,7 @@ from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding, Severity
 from jupyter_perfwizard.core.metrics import EXCLUSIVE_SUFFIX, Metric, pair_exclusive_forms
-from jupyter_perfwizard.core.processes import WHOLE
+from jupyter_perfwizard.core.processes import CELL, PLACE, WHOLE
 
 TIME = Metric("time", "s", "inclusive")
 VISITS = Metric("visits", "1", "exclusive")
@@ -27,6 +27,8 @@ OUTSIDE = "(outside regions)"
 DEVICE_SUFFIX = "_device"
 _RESERVED = ("repetition", "run")
 _LARGEST_RANK = 2**31 - 1
+_LOCATION = pd.Index(["run", *PLACE])
+_VALUE = pd.Index([*CELL, *PLACE, "value"])
 
 
 def exclusive_twin(metric: Metric) -> Metric:
@@ -118,17 +120,19 @@ class Profile:
         tree, chosen = self.tree.build(), self._chosen()
         parts = [self._rows(name, len(tree)) for name in chosen.values()]
         path, rank, thread, value = np.concatenate(parts, axis=1)
-        places = np.array(sorted(self.places), dtype=float).reshape(-1, 2).T
+        places = np.array([(0, *place) for place in sorted(self.places)], float).reshape(-1, 3).T
         if any(((c < WHOLE) | (c > _LARGEST_RANK)).any() for c in (rank, thread, places)):
             raise ValueError("a rank or thread has an impossible number")
         metric = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-        values = _coded(path=path, metric=metric, rank=rank, thread=thread) | {"value": value}
+        codes = np.array([np.zeros(len(path)), path, metric, rank, thread], dtype=np.int32)
+        values = pd.DataFrame(dict(enumerate([*codes, value])), copy=False)
+        values.columns = _VALUE
         exp = _one_run(
             tree,
             [self._described(label, chosen) for label in chosen],
-            pd.DataFrame(values, copy=False),
+            values,
             {f"{k}_in_file" if k in _RESERVED else k: v for k, v in self.metadata.items()},
-            pd.DataFrame(_coded(rank=places[0], thread=places[1]), copy=False),
+            pd.DataFrame(places.T.astype(np.int32), columns=_LOCATION, copy=False),
             self.tables,
         )
         if self._findings:
@@ -170,11 +174,6 @@ class Profile:
         with np.errstate(all="ignore"):
             rows[3, starts] = merged = _merger(metric).reduceat(rows[3], starts)
         return rows[:, starts[(merged != 0) | changes[0, starts]]]
-
-
-def _coded(**columns: np.ndarray) -> dict[str, np.ndarray]:
-    run = np.zeros(len(columns["rank"]))
-    return {name: codes.astype(np.int32) for name, codes in {"run": run, **columns}.items()}
 
 
 def _one_run(

@@ -23,6 +23,14 @@ def test_json_split_keeps_ranks_and_says_which_unit_it_took(written, values):
     assert "taken as seconds" in exp.findings[0].cause
 
 
+def test_a_file_with_some_of_the_ranks_says_so(tmp_path, texts):
+    text = texts["run.json"].replace('"problem_size"', '"mpi.world.size"')
+    (tmp_path / "a.json").write_text(text)
+    assert any(
+        "only some ranks" in f.cause for f in caliper_json.read(tmp_path / "a.json").findings
+    )
+
+
 def test_nodes_that_are_their_own_ancestors_are_refused(tmp_path, texts):
     (tmp_path / "a.cali").write_text(texts["run.cali"].replace("parent=17", "parent=18"))
     (tmp_path / "a.json").write_text(texts["run.json"].replace('"parent": 0', '"parent": 1'))
@@ -46,6 +54,7 @@ def test_real_summaries_agree_with_caliper_reader(formats, values):
             for metric, node, value in exp.values[["metric", "path", "value"]].itertuples(False)
         }
         size = int(facts.get("mpi.world.size", 1))
+        own = values(exp.exclusive()) if "count" in exp.metrics else {}
         for callpath, record in records.items():
             for metric in [metric for metric, key in checked.items() if key in record]:
                 assert found[metric, callpath] == float(record[checked[metric]])
@@ -54,8 +63,7 @@ def test_real_summaries_agree_with_caliper_reader(formats, values):
             elif host := record.get("inclusive#scale#sum#cupti.host.duration"):
                 assert found["time", callpath] == float(host)
             else:
-                own = values(exp.exclusive())[callpath]
-                assert own == pytest.approx(float(record["sum#time.duration"]))
+                assert own[callpath] == pytest.approx(float(record["sum#time.duration"]))
 
 
 def test_a_metric_may_be_asked_for_by_its_name_in_the_file(formats, values):

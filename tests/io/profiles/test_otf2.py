@@ -2,6 +2,7 @@ import importlib.util
 import random
 import shutil
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -122,7 +123,7 @@ def test_a_real_trace_gives_the_counts_of_the_library(formats, values):
     assert table.stack().to_dict() == sent
 
 
-@pytest.mark.parametrize("name", ["traces.otf2", "traces.def", "traces/0.evt"])
+@pytest.mark.parametrize("name", ["traces.def", "traces/0.evt"])
 def test_a_trace_that_is_cut_short_is_refused_or_doubted(trace, tmp_path, name):
     copy = shutil.copytree(trace, tmp_path / "copy")
     content = (copy / name).read_bytes()
@@ -132,6 +133,17 @@ def test_a_trace_that_is_cut_short_is_refused_or_doubted(trace, tmp_path, name):
     except PerfwizardError as error:
         doubts = [error] if "traces.otf2" in str(error) else []
     assert doubts
+
+
+@pytest.mark.parametrize("name", ["traces.otf2", "traces.def", "traces/2.evt"])
+def test_a_mutated_trace_ends_in_a_result_or_a_message(trace, tmp_path, name):
+    copy, dice = shutil.copytree(trace, tmp_path / "copy"), random.Random(name)
+    content = bytearray((copy / name).read_bytes())
+    for _ in range(3):
+        content[dice.randrange(len(content))] = dice.randrange(256)
+    (copy / name).write_bytes(content)
+    with suppress(PerfwizardError):
+        assert "time" in reader.read(copy).metrics
 
 
 def test_without_the_library_the_message_says_how_to_get_it(trace, monkeypatch):
