@@ -1,4 +1,4 @@
-"""Reads settings out of the names of runs, such as lu.p64.n1e6.r2, by rule or by a pattern."""
+"""Reads settings out of the names of runs, such as lu.p64.n1e6.r2."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
-from jupyter_perfwizard.core.errors import PerfwizardError, listing
+from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.io.vocabulary import QUANTITIES, REPETITION_WORDS, meaning
 
 Settings = dict[str, float | str]
 
-_NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?"
-_MULTIPLE = r"(?:[kKMG]i?)(?![A-Za-z\d])"
+NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?"
+MULTIPLE = r"(?:[kKMG]i?)(?![A-Za-z\d])"
 _COUNTED = r"(?:nodes?|ranks?|process(?:es)?|procs?|cores?|threads?|tasks?|[gc]pus?)"
 _PAIR = re.compile(
     # "8nodes" and "8_nodes", but not "100_nodes" in "n_100_nodes_4".
@@ -25,18 +27,17 @@ _PAIR = re.compile(
     rf"(?P<counted>{_COUNTED})(?![a-z])"
     rf"|(?<![A-Za-z])(?P<key>[A-Za-z]+)(?:=(?P<text>[A-Za-z][A-Za-z\d+]*)"
     rf"|(?:=|[_-](?!\d+[_-]?{_COUNTED}(?![a-z]|[_=-]?\d+(?![_-]?{_COUNTED}|\d))))?"
-    rf"(?P<number>(?:(?<==)-)?{_NUMBER})(?P<multiple>{_MULTIPLE})?)"
-    rf"|(?P<bare>{_NUMBER})"
+    rf"(?P<number>(?:(?<==)-)?{NUMBER})(?P<multiple>{MULTIPLE})?)"
+    rf"|(?P<bare>{NUMBER})"
 )
 _SCALASCA = re.compile(r"(scorep_.*?)_(?:\d+p)?(\d+)(?:x(\d+|O))?_(sum|trace)")
-_SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z-]*$|\.otf2$")
+SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z-]*$|\.otf2$")
 _DATE = re.compile(
     r"(?<![A-Za-z\d=])20\d\d-?[01]\d-?[0-3]\d(?:[T_-]?\d\d[:-]?\d\d(?:[:-]?\d\d)?)?(?!\d)"
 )
-_COUNTERS = ("slurm", "out", "scorep", "database", "measurements")
-_FIELD = re.compile(r"\{([^{}:]*)(?::([^{}]*))?\}")
-_POWERS = {"k": 1, "K": 1, "M": 2, "G": 3}
-_MOST_FIELDS = 12
+_COUNTERS = ("slurm", "out", "scorep", "database", "measurements", "o", "e")
+POWERS = {"k": 1, "K": 1, "M": 2, "G": 3}
+_LONG_NUMBER = 9999
 
 
 @dataclass(frozen=True)
@@ -51,74 +52,107 @@ class Named:
     labels: list[str]
 
 
-def relative_names(paths: Sequence[Path]) -> list[str]:
-    """Each path from below the folder that they all lie in."""
-    full = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
+class _Name(NamedTuple):
+    """The keys with their values, the other words, and the numbers without a key."""
+
+    pairs: Settings
+    words: list[str]
+    bare: list[float]
+
+
+def _stems(paths: Sequence[Path]) -> list[str]:
+    """Each path without its suffix, from below the folder that they all lie in."""
+    full = [absolute(path) for path in paths]
     top = Path(os.path.commonpath([path.parent for path in full]))
-    return [path.relative_to(top).as_posix() for path in full]
+    if len(full) == 1 and not full[0].is_dir():
+        top = top.parent
+    names = [path.relative_to(top).as_posix() for path in full]
+    return [n if p.is_dir() else SUFFIX.sub("", n) for p, n in zip(full, names, strict=True)]
+
+
+def absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (unlike resolve, it keeps a link's name)
 
 
 def by_rule(paths: Sequence[Path]) -> Named:
     """What is the same in all names is only a name, unless nothing else is there."""
-    names = relative_names(paths)
-    stems = [n if p.is_dir() else _SUFFIX.sub("", n) for p, n in zip(paths, names, strict=True)]
+    stems = _stems(paths)
     parsed = [_parse(stem) for stem in stems]
-    shared = [key for key in parsed[0][0] if all(key in pairs for pairs, _, _ in parsed)]
-    table = pd.DataFrame([[pairs[key] for key in shared] for pairs, _, _ in parsed], columns=shared)
-    varying = [key for key in shared if table[key].nunique() > 1]
-    for key in varying or shared:
-        _refuse_multiples(table[key], names)
+    shared = [key for key in parsed[0].pairs if all(key in name.pairs for name in parsed)]
+    table = pd.DataFrame([[name.pairs[key] for key in shared] for name in parsed], columns=shared)
+    keyed = any(table[key].nunique() > 1 for key in shared)
+    if len({len(name.bare) for name in parsed}) == 1:
+        _add_bare_numbers(table, [name.bare for name in parsed], keyed)
+    varying = [key for key in table if table[key].nunique() > 1]
     counter = next((key for key in varying if _counts_up(table[key])), None)
     if counter and "repetition" not in table:
         table = table.rename(columns={counter: "repetition"})
-        varying.remove(counter)
-    stated = [key for key in varying if key != "repetition" and not _is_identifier(key)]
-    bare = {len(numbers) for _, _, numbers in parsed}
-    if not stated and bare == {1} and all(re.search(r"(^|/)[\d.]+(/|$)", s) for s in stems):
-        table["x"] = [numbers[0] for _, _, numbers in parsed]
-        stated = [] if _counts_up(table["x"].rename("folder")) else ["x"]
-    if not stated and len({stem.rstrip("0123456789") for stem in stems}) == 1:
-        stated = [key for key in table if _is_plainly_a_setting(key, stems[0])]
-    words = [[*rest, *(key for key in pairs if key not in shared)] for pairs, rest, _ in parsed]
+    stated = [key for key in varying if key in table and not _is_identifier(table[key])]
+    if not stated and len({re.sub(r"\d+", "", stem) for stem in stems}) == 1:
+        stated = [key for key in table if _is_plainly_a_setting(table[key], stems[0])]
+    for key in stated:
+        _refuse_ambiguity(table[key], stems)
+    return Named(table, stated, _labels(parsed, shared))
+
+
+def _add_bare_numbers(table: pd.DataFrame, bare: Sequence[list[float]], keyed: bool) -> None:
+    """Beside keys that vary, a number without a key is a setting only if it recurs."""
+    free = itertools.chain("xyz", map("x{}".format, itertools.count(4)))
+    for numbers in map(pd.Series, zip(*bare, strict=True)):
+        if numbers.nunique() == 1 or (keyed and numbers.is_unique) or _are_serial(numbers):
+            continue
+        if not _counts_up(numbers.rename("number")):
+            table[next(name for name in free if name not in table)] = numbers
+        elif "repetition" not in table:
+            table["repetition"] = numbers
+
+
+def _labels(parsed: Sequence[_Name], shared: Sequence[str]) -> list[str]:
+    words = [
+        [*name.words, *(f"{k}{_text(v)}" for k, v in name.pairs.items() if k not in shared)]
+        for name in parsed
+    ]
     common = set.intersection(*map(set, words))
-    labels = ["_".join(dict.fromkeys(w for w in own if w not in common)) for own in words]
-    return Named(table, stated, labels)
+    return ["_".join(dict.fromkeys(word for word in own if word not in common)) for own in words]
+
+
+def _text(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"
 
 
 def of_lone_file(path: Path, wanted: Sequence[str]) -> Named:
     """Only the `wanted` settings, from the name of a file or of its folder."""
-    pairs = _parse(path.absolute().parent.name)[0] | _parse(_SUFFIX.sub("", path.name))[0]
+    pairs = _parse(_stems([path])[0]).pairs
     table = pd.DataFrame([{key: pairs[key] for key in wanted if key in pairs}], index=range(1))
     for key in table:
-        _refuse_multiples(table[key], [str(path)])
+        _refuse_ambiguity(table[key], [str(path)])
     return Named(table, list(table), [""])
 
 
-def _parse(stem: str) -> tuple[Settings, list[str], list[float]]:
-    """The keys with their values, the other words, and the numbers without a key."""
+def _parse(stem: str) -> _Name:
     stem = _SCALASCA.sub(_scalasca_pairs, _DATE.sub("", stem))
     pairs: Settings = {}
     bare = []
     for match in _PAIR.finditer(stem):
         if match["bare"]:
-            bare.append(_number(match["bare"]))
+            bare.append(to_number(match["bare"]))
             continue
         key = match["key"] or match["counted"]
         if match["counted"] or key in ("rank", "thread"):
             key = "processes" if key == "process" else key.removesuffix("s") + "s"
         key = "repetition" if key.lower() in REPETITION_WORDS else key
-        value: float | str = match["text"] or _number(match["number"] or match["count"])
+        value: float | str = match["text"] or to_number(match["number"] or match["count"])
         if multiple := match["multiple"]:
             exact = multiple.endswith("i")
             value = (
-                float(value) * 1024 ** _POWERS[multiple[0]]
+                float(value) * 1024 ** POWERS[multiple[0]]
                 if exact
                 else match["number"] + multiple + "?"
             )
         if key in pairs and pairs[key] != value:
             key = f"{key}{sum(name.startswith(key) for name in pairs) + 1}"
         pairs[key] = value
-    return pairs, re.findall(r"[^\W\d_]+", _PAIR.sub(" ", stem)), bare
+    return _Name(pairs, re.findall(r"[^\W\d_]+", _PAIR.sub(" ", stem)), bare)
 
 
 def _scalasca_pairs(match: re.Match[str]) -> str:
@@ -127,14 +161,20 @@ def _scalasca_pairs(match: re.Match[str]) -> str:
     return f"{match[1]}.processes{match[2]}{threads}.{match[4]}"
 
 
-def _number(text: str) -> float:
+def to_number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def _refuse_multiples(column: pd.Series, names: Sequence[str]) -> None:
+def _refuse_ambiguity(column: pd.Series, names: Sequence[str]) -> None:
     for name, value in zip(names, column, strict=True):
+        counts = meaning(str(column.name)) in ("processes", "threads")
+        if counts and isinstance(value, float) and not value.is_integer():
+            raise PerfwizardError(
+                f'In "{name}", {column.name} would be {value:g}, which is not a whole number. Say '
+                'what the parts are with a pattern, such as "app.p{p}.{repetition}" (--pattern).'
+            )
         if isinstance(value, str) and value.endswith("?"):
-            number, power, key = _number(value[:-2]), _POWERS[value[-2]], column.name
+            number, power, key = to_number(value[:-2]), POWERS[value[-2]], column.name
             raise PerfwizardError(
                 f'In "{name}", {key} is {value[:-1]}, which could be {number * 1000**power:.0f} or '
                 f'{number * 1024**power:.0f}. Say which with a pattern: pattern="*{key}'
@@ -149,89 +189,23 @@ def _counts_up(column: pd.Series) -> bool:
     return numbered and len(key) > 3 and meaning(key) is None
 
 
-def _is_identifier(key: str) -> bool:
-    return meaning(key) == "provenance" or key.lower() in (*_COUNTERS, "o")
-
-
-def _is_plainly_a_setting(key: str, stem: str) -> bool:
-    """With one point only, the program's own name, as in lulesh2.0, is told by coming first."""
-    if key == "repetition" or _is_identifier(key):
+def _are_serial(column: pd.Series) -> bool:
+    """Whether they look like the numbers of jobs or processes: long, and none of them round."""
+    if not is_numeric_dtype(column):
         return False
-    return meaning(key) in QUANTITIES or len(key) == 1 or f".{key}" in stem or f"{key}=" in stem
+    is_round = (column % 100 == 0) | (column % 256 == 0)
+    return bool((column > _LONG_NUMBER).all() and 2 * is_round.sum() < len(column))
 
 
-def by_pattern(paths: Sequence[Path], pattern: str) -> Named:
-    """The pattern is matched against the name of each run, or else of a folder that it lies in."""
-    expression, fields = _compile(pattern)
-    rows = []
-    for path in paths:
-        match = next(filter(None, map(expression.fullmatch, _stretches(path, pattern))), None)
-        if match is None:
-            raise PerfwizardError(
-                f'The pattern "{pattern}" does not match {path}. Use * for the parts that are no '
-                "parameters, or read only the runs that match."
-            )
-        rows.append(
-            [
-                _field_value(text, base, path)
-                for text, base in zip(match.groups(), fields.values(), strict=True)
-            ]
-        )
-    table = pd.DataFrame(rows, columns=list(fields))
-    for name in table.columns[table.dtypes == "object"]:
-        table[name] = table[name].map(lambda v: v if isinstance(v, str) else f"{v:.15g}")
-    return Named(table, [name for name in fields if name != "repetition"], [""] * len(paths))
+def _is_identifier(column: pd.Series) -> bool:
+    key = str(column.name)
+    if key.lower() in ("repetition", *_COUNTERS) or meaning(key) == "provenance":
+        return True
+    return meaning(key) is None and len(key) > 1 and _are_serial(column)
 
 
-def _compile(pattern: str) -> tuple[re.Pattern[str], dict[str, int | None]]:
-    pieces = _FIELD.split(pattern.rstrip("/"))
-    names, bases = [name.strip() for name in pieces[1::3]], pieces[2::3]
-    texts = pieces[0::3]
-    faults = {
-        "has no {name} in it": not names,
-        "has a stray brace, or a field without a name": not all(names)
-        or re.search("[{}]", "".join(texts)),
-        f"repeats a name among {listing(names)}": len(set(names)) < len(names),
-        "has something other than 1000 or 1024 after a colon": set(bases) - {None, "1000", "1024"},
-        "has two fields with nothing between them": not all(texts[1:-1]),
-        f"has more than {_MOST_FIELDS} fields and stars": len(names) + pattern.count("*")
-        > _MOST_FIELDS,
-    }
-    for fault in (fault for fault, found in faults.items() if found):
-        raise PerfwizardError(
-            f'The pattern "{pattern}" {fault}. Write it like "lu_{{p}}x{{n}}.r{{repetition}}".'
-        )
-    literal = [re.escape(text).replace(r"\*", "[^/]*?") for text in texts]
-    # A number is taken whole where one stands, and before any shorter text.
-    number = rf"(?<!\d)-?{_NUMBER}(?:{_MULTIPLE})?(?!\d)"
-    starred = [
-        text.endswith("*") or after.startswith("*") for text, after in itertools.pairwise(texts)
-    ]
-    groups = [f"({number}|[^/._-]++)" if star else f"({number}|[^/]+?)" for star in starred]
-    expression = literal[0] + "".join(g + text for g, text in zip(groups, literal[1:], strict=True))
-    return re.compile(expression), {
-        n: int(b) if b else None for n, b in zip(names, bases, strict=True)
-    }
-
-
-def _stretches(path: Path, pattern: str) -> list[str]:
-    """Runs of as many parts of the path as the pattern has, from the last one upward."""
-    parts, count = Path(os.path.abspath(path)).parts, pattern.rstrip("/").count("/") + 1  # noqa: PTH100
-    stretches = ["/".join(parts[end - count : end]) for end in range(len(parts), count, -1)]
-    stem = [] if path.is_dir() or not stretches else [_SUFFIX.sub("", stretches[0])]
-    return [*stem, *stretches]
-
-
-def _field_value(text: str, base: int | None, path: Path) -> float | str:
-    match = re.fullmatch(rf"(-?{_NUMBER})({_MULTIPLE})?", text)
-    if not match:
-        return text
-    if not match[2]:
-        return _number(match[1])
-    base = 1024 if match[2].endswith("i") else base
-    if base is None:
-        raise PerfwizardError(
-            f"In {path}, {text} could count in powers of 1000 or of 1024. Say which in the "
-            "pattern, as in {n:1024}."
-        )
-    return _number(match[1]) * base ** _POWERS[match[2][0]]
+def _is_plainly_a_setting(column: pd.Series, stem: str) -> bool:
+    """With one point only, the program's own name, as in lulesh2.0, is told by coming first."""
+    key = str(column.name)
+    plain = meaning(key) in QUANTITIES or len(key) == 1 or f".{key}" in stem or f"{key}=" in stem
+    return plain and not _is_identifier(column)

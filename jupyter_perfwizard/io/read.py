@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, KeysView, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from jupyter_perfwizard.core.formula import Var
 from jupyter_perfwizard.core.roles import guess_processors
 from jupyter_perfwizard.io import discovery, formats, names, parameter_choice, series
 from jupyter_perfwizard.io.discovery import Source
+from jupyter_perfwizard.io.name_pattern import by_pattern
 from jupyter_perfwizard.io.profiles.hatchet import from_graphframe
 from jupyter_perfwizard.io.profiles.opening import reading
 from jupyter_perfwizard.io.tables.experiment import to_experiment
@@ -140,12 +142,13 @@ def _with_processors(exp: Experiment) -> Experiment:
 def _from_paths(given: list[str], request: _Request) -> Experiment:
     sources, findings = discovery.find(given, request.format)
     if all(source.format == formats.TABLE for source in sources):
-        tables, damaged = _each(sources, _open_table, request)
+        reader = _open_table if len(sources) == 1 else partial(_sound_table, request=request)
+        tables, damaged = _each(sources, reader, request)
         exp = _from_tables(tables, request)
     else:
-        parts, damaged = _each(sources, lambda source: _read_one(source, request), request)
-        alone = len(sources) == 1
-        named = _named([*parts], request, alone and not sources[0].path.is_dir())
+        parts, damaged = _each(sources, partial(_read_one, request=request), request)
+        lone_file = len(sources) == 1 and Path(given[0]).expanduser().is_file()
+        named = _named([*parts], request, lone_file)
         exp = series.join(
             [*parts.values()], [*parts], named, request.parameters, bool(request.pattern)
         )
@@ -162,6 +165,16 @@ def _read_one(source: Source, request: _Request) -> Experiment:
 def _open_table(source: Source) -> Table:
     with reading(source.path, "table"):
         return open_table(source.path)
+
+
+def _sound_table(source: Source, request: _Request) -> Table:
+    """In a series, a bad cell in a column that counts makes that one file a damaged one."""
+    table = _open_table(source)
+    asked = {name.casefold() for name in ("value", *(request.metrics or table.faults))}
+    for name, fault in table.faults.items():
+        if name.casefold() in asked and meaning(name) != "provenance":
+            raise PerfwizardError(fault)
+    return table
 
 
 def _each(
@@ -190,7 +203,7 @@ def _each(
 def _named(paths: list[Path], request: _Request, lone_file: bool) -> names.Named:
     """The name of a lone file makes no parameters, unless they are asked for."""
     if request.pattern:
-        return names.by_pattern(paths, request.pattern)
+        return by_pattern(paths, request.pattern)
     if not lone_file:
         return names.by_rule(paths)
     return names.of_lone_file(paths[0], request.parameters or [])

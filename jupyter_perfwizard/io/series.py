@@ -73,7 +73,8 @@ def _add_names(
     findings = []
     for name in named.settings:
         column = named.settings[name].iloc[part].reset_index(drop=True)
-        if name == "repetition" or name not in runs:
+        # Profilers that know nothing of MPI or threads report one process and one thread.
+        if name == "repetition" or name not in runs or (name not in own and runs[name].eq(1).all()):
             runs[name] = column
             continue
         differs = runs[name].notna() & (runs[name].astype(object) != column.astype(object))

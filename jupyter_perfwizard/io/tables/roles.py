@@ -156,10 +156,11 @@ def _settle(
         column = frame[name]
         others = [other for other in roles.settings if frame[other].nunique() > 1]
         leads = place[name] < (first_measured or 0)
-        if column.isna().any():
-            is_setting = False
+        keys = [key for key in KEYS if key in frame]
+        if column.isna().any() or (keys and not frame.duplicated([*others, *keys]).any()):
+            is_setting = False  # It has gaps, or the rows are told apart without it.
         elif not any(is_numeric_dtype(frame[other]) for other in others):
-            is_setting = leads or (_is_whole(column) and name == unclear[-1])
+            is_setting = leads or _is_whole(column)
         elif column.nunique() == 1:
             is_setting = leads
         else:
@@ -169,9 +170,6 @@ def _settle(
 
 def _crosses(frame: pd.DataFrame, name: str, others: list[str], leads: bool) -> bool:
     """Whether it takes several values at a point of the `others`, as in a designed study."""
-    keys = [key for key in KEYS if key in frame]
-    if keys and not frame.duplicated([*others, *keys]).any():
-        return False  # The rows are told apart without it.
     points = len(frame[others].drop_duplicates())
     both = frame[[*others, name]].drop_duplicates()
     if len(both) == points:

@@ -23,7 +23,7 @@ _CELLS = {
 _COMMENT = re.compile(r"\s*(?:#|//|%(?=\s))+")
 # Comments, the rules of drawn tables, code fences, and Excel's note of the separator.
 _NO_DATA = re.compile(
-    r"\n[ \t]*+(?:#|//|% |```|\"?sep=|[+|: ]*+[-=─]{3}[-=─+|: \t]*+(?=\n|$))[^\n]*+"
+    r"\n[ \t]*+(?:#|//|% |```|\"?sep=|[+|: ]*+[-=─]{2}[-=─+|: \t]*+(?=\n|$))[^\n]*+"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LONGEST_LINE = 100_000
@@ -32,7 +32,7 @@ _LONGEST_LINE = 100_000
 def read_table(text: str, where: str) -> Table:
     text = _COLOUR.sub("", text).replace("\0", "")
     data = _NO_DATA.sub("\n", "\n" + text)[1:]
-    first = text.count("\n", 0, len(data) - len(data.lstrip())) + FIRST_ROWS
+    first = data.count("\n", 0, len(data) - len(data.lstrip())) + FIRST_ROWS
     lines, raw = (part.split("\n", first + FIRST_ROWS)[:-1] for part in (data + "\n", text + "\n"))
     layout = _find_layout(lines, raw)
     if layout is None:
@@ -72,7 +72,8 @@ def _find_layout(lines: list[str], raw: list[str]) -> tuple[str, Header] | None:
             header = _aligned_header(header, rows, length)
         if header is not None:
             named = sum(map(bool, header.names))
-            agrees = width(header.names) >= max(width(row) for row in rows[header.body :])
+            filled = {i for row in rows[header.body :] for i, cell in enumerate(row) if i and cell}
+            agrees = all(i < len(header.names) and header.names[i] for i in filled)
             scored.append(((lengths.total(), agrees, style in _SEPARATORS, named), style, header))
     return max(scored, key=lambda entry: entry[0])[1:] if scored else None
 
