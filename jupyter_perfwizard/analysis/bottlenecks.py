@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ import pandas as pd
 from jupyter_perfwizard.analysis import scale
 from jupyter_perfwizard.analysis.costs import own_costs
 from jupyter_perfwizard.analysis.ranking import Ranking
-from jupyter_perfwizard.analysis.ranking_words import for_reading
+from jupyter_perfwizard.analysis.ranking_words import disagreement, for_reading
 from jupyter_perfwizard.analysis.wording import short_path
 from jupyter_perfwizard.core import limits
 from jupyter_perfwizard.core.errors import PerfwizardError, listing
@@ -20,7 +22,7 @@ from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.core.modelset import ModelSet, expect_models
 from jupyter_perfwizard.core.result import SHOWN_ROWS, Result
-from jupyter_perfwizard.core.targets import Target
+from jupyter_perfwizard.core.targets import Target, point_text
 
 MOST_CASES = 2_000
 
@@ -117,3 +119,9 @@ def bottlenecks(
 
 def _severity(case: Ranking) -> float:
     return float(case.badness(np.array(case.parts_sum if case.adds_up else case.worst_value)))
+
+
+def disagreements(models: ModelSet, point: Mapping[str, Any], metric: str | None) -> list[Finding]:
+    """Where the parts and the whole differ at one point, for results that rest on the whole."""
+    found = disagreement(bottlenecks(models, point, metric).cases[0])
+    return [replace(f, cause=f"At {point_text(point)}: {f.cause}") for f in found]

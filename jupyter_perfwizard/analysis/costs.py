@@ -13,7 +13,7 @@ import pandas as pd
 
 from jupyter_perfwizard.analysis import presence, scale
 from jupyter_perfwizard.analysis.wording import short_path
-from jupyter_perfwizard.core import nesting
+from jupyter_perfwizard.core import nesting, targets
 from jupyter_perfwizard.core.callpath import ROOT
 from jupyter_perfwizard.core.composed_curves import Derived, stack, weighted_sums
 from jupyter_perfwizard.core.curves import Curves, Points
@@ -47,6 +47,7 @@ class Costs:
     totals: dict[int, int]
     findings: tuple[Finding, ...] = ()
     _starts: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    _coverages: dict[int, float] = field(default_factory=dict, repr=False)
     _growths: dict[int, str] = field(default_factory=dict, repr=False)
     _values: dict[object, np.ndarray] = field(default_factory=dict, repr=False)
 
@@ -79,6 +80,16 @@ class Costs:
             del self._values[next(iter(self._values))]
         return known
 
+    @property
+    def adds_up(self) -> bool:
+        return self.metric.additive and not self.metric.higher_is_better
+
+    def coverage(self, variant: int) -> float:
+        """The sum of the parts over the whole in the runs. Above 1, the parts overlap."""
+        if variant not in self._coverages:
+            self._coverages[variant] = _coverage(self, variant)
+        return self._coverages[variant]
+
     def starts(self, along: str) -> np.ndarray:
         """Below these values a part was absent while the whole was measured: it cost nothing."""
         if along not in self._starts:
@@ -93,6 +104,24 @@ class Costs:
         for row, formula in zip(new.tolist(), formulas, strict=True):
             self._growths[row] = str(Growth.of(formula))
         return [self._growths[row] for row in rows.tolist()]
+
+
+def _coverage(costs: Costs, variant: int) -> float:
+    """By the measurements where there are some, since the models only come close to them."""
+    whole, row = costs.whole, costs.totals[variant]
+    categories = scale.records(whole.variants)[variant]
+    if whole.experiment is None or costs.parts.experiment is None:
+        points = targets.numeric_points(whole, scale.measured_points(whole, categories))
+        parts = np.nansum(costs.values(whole.rows_of(variant), points), axis=0)
+        totals = whole.curves.take(np.array([row])).values(points)[0]
+    else:
+        data, own = (exp.select(categories) for exp in (whole.experiment, costs.parts.experiment))
+        root = data.combined["path"] == data.tree.nodes[whole.tree.texts[costs.paths[row]]]
+        runs = data.combined[root]
+        parts = own.combined.groupby("run")["value"].sum().reindex(runs["run"]).to_numpy()
+        totals = runs["value"].to_numpy()
+    usable = (totals > 0) & np.isfinite(parts)
+    return float(np.median(parts[usable] / totals[usable])) if usable.any() else 1.0
 
 
 _CACHE: WeakKeyDictionary[ModelSet, dict[int, Costs]] = WeakKeyDictionary()

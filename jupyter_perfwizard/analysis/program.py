@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
-from jupyter_perfwizard.analysis.costs import TOTAL_NAME, with_known_kinds
+from jupyter_perfwizard.analysis.costs import TOTAL_NAME, own_costs, with_known_kinds
+from jupyter_perfwizard.analysis.whole import Whole
 from jupyter_perfwizard.core import nesting, targets, units
 from jupyter_perfwizard.core.callpath import ROOT
 from jupyter_perfwizard.core.composed_curves import weighted_sums
@@ -29,22 +30,21 @@ _FALLS = 0.8  # A time that gets below this part of the first one shows strong s
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """One uncertain quantity: `curves` has a row for each of `variants`."""
+    """One uncertain quantity: `curves` has one of a single row for each variant."""
 
     models: ModelSet
     metric: Metric
-    curves: Curves
-    variants: np.ndarray
+    curves: Mapping[int, Curves | Whole]
 
     def _by_variant(self, points: pd.DataFrame, width: int, compute: Any) -> np.ndarray:
         result = np.full((len(points), width), np.nan)
-        for row, variant in enumerate(self.variants):
+        for variant, curve in self.curves.items():
             here = np.ones(len(points), bool)
             for name, value in self.models.variants.iloc[variant].items():
                 here &= (points[name] == value).to_numpy()
             if here.any():
                 numbers = targets.numeric_points(self.models, points[here])
-                result[here] = compute(self.curves.take(np.array([row])), numbers)
+                result[here] = compute(curve, numbers)
         return result
 
     def values(self, points: pd.DataFrame) -> np.ndarray:
@@ -75,7 +75,13 @@ def series_of(models: ModelSet, metric: str | None, callpath: str | None = None)
             "Name one of them as the callpath."
         )
     curves = weighted_sums([whole.curves], np.ones(len(rows)), sums, rows)
-    return Series(whole, info, curves, variants)
+    each: dict[int, Curves | Whole] = {
+        variant: curves.take(np.array([row])) for row, variant in enumerate(variants.tolist())
+    }
+    if callpath is None and len(rows) < len(whole):
+        costs = own_costs(models, info.name)
+        each |= {v: Whole(costs, v) for v, row in costs.totals.items() if row in rows}
+    return Series(whole, info, each)
 
 
 def _root(whole: ModelSet) -> np.ndarray:
@@ -180,7 +186,7 @@ class Baseline:
     def _time_ratios(self, ladder: pd.DataFrame) -> np.ndarray:
         models = self.series.models
         rest = {n: models.levels(n)[-1] for n in models.numeric_parameters if n not in ladder}
-        variant = models.variants.iloc[self.series.variants[0]].to_dict()
+        variant = models.variants.iloc[next(iter(self.series.curves))].to_dict()
         values = self.series.values(ladder.assign(**rest, **variant))[:, 0]
         with np.errstate(all="ignore"):
             return (values / values[0]) ** (-1 if self.series.metric.higher_is_better else 1)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import program
+from jupyter_perfwizard.analysis.bottlenecks import disagreements
 from jupyter_perfwizard.analysis.program import Baseline, Series
 from jupyter_perfwizard.core import units
 from jupyter_perfwizard.core.errors import PerfwizardError, listing, unknown
@@ -149,6 +150,12 @@ class Quantities:
         if name in RATIOS and self._baseline is None:
             self._baseline = Baseline.of(self._sources[self.metric.name][0], self._given_baseline)
             self.findings += self._baseline.findings
+
+    def disagreements(self, point: Mapping[str, Any]) -> list[Finding]:
+        """Between the parts and the whole, in the metrics of the program that formulas use."""
+        metrics = [name for name in self._sources if name in self.models.metrics]
+        whole = metrics if self._callpath is None else []
+        return [f for metric in whole for f in disagreements(self.models, point, metric)]
 
     def is_exact(self, name: str) -> bool:
         return name in self.models.parameters or (

@@ -11,8 +11,9 @@ import pandas as pd
 
 from jupyter_perfwizard.analysis import ranking_words, scale
 from jupyter_perfwizard.analysis.costs import Costs
+from jupyter_perfwizard.analysis.whole import Whole
 from jupyter_perfwizard.core.callpath import ROOT
-from jupyter_perfwizard.core.curves import Points
+from jupyter_perfwizard.core.curves import Curves, Points
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.result import SHOWN_ROWS, Result
 
@@ -53,7 +54,7 @@ class Ranking(Result):
 
     @property
     def adds_up(self) -> bool:
-        return self.costs.metric.additive and not self.costs.metric.higher_is_better
+        return self.costs.adds_up
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -106,27 +107,31 @@ class Ranking(Result):
     def parts_sum(self) -> float:
         return float(np.nansum(self._values))
 
-    @property
-    def parts_sum_now(self) -> float:
-        return float(np.nansum(self._values_now))
+    @cached_property
+    def whole(self) -> Whole | None:
+        """What predicts the whole program, if one call path stands for it."""
+        return Whole(self.costs, self.variant) if self.variant in self.costs.totals else None
 
-    @property
-    def total(self) -> Estimate | None:
-        """What the model of the whole program says at the target."""
-        return self._totals[0]
-
-    @property
-    def total_now(self) -> Estimate | None:
-        return self._totals[1]
+    def _estimate(self, curve: Whole | Curves, point: dict[str, Any]) -> Estimate:
+        return Estimate(*(float(x[0, 0]) for x in curve.predict(self._points(point), self.level)))
 
     @cached_property
-    def _totals(self) -> list[Estimate | None]:
-        if self.variant not in self.costs.totals:
-            return [None, None]
-        curves = self.costs.whole.curves.take(np.array([self.costs.totals[self.variant]]))
-        both = {name: [value, self.now[name]] for name, value in self.target.items()}
-        found = np.concatenate(curves.predict(self._points(both), self.level))
-        return [Estimate(*found[:, place].tolist()) for place in (0, -1)]
+    def total(self) -> Estimate | None:
+        """The whole program at the target: `own_total`, unless `total_from_parts`."""
+        return self._estimate(self.whole, self.target) if self.whole else None
+
+    @cached_property
+    def own_total(self) -> Estimate | None:
+        """What the root's own model says at the target."""
+        return self._estimate(self.whole.own_model, self.target) if self.whole else None
+
+    @cached_property
+    def total_now(self) -> Estimate | None:
+        return self._estimate(self.whole.own_model, self.now) if self.whole else None
+
+    @property
+    def total_from_parts(self) -> bool:
+        return bool(self.whole and self.whole.from_parts(self._points(self.target))[0])
 
     def to_frame(self, top: int | None = None) -> pd.DataFrame:
         """Worst first. With thousands of call paths, asking for the `top` few is much quicker."""

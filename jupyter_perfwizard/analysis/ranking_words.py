@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.whole import DISAGREEMENT, OVERLAP
 from jupyter_perfwizard.analysis.wording import amount, percent, rounded, short_path
 from jupyter_perfwizard.core.findings import Finding, worst_first
 from jupyter_perfwizard.core.result import number_text
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
     from jupyter_perfwizard.analysis.ranking import Ranking
 
 CLEAR_LEAD = 0.8
-DISAGREEMENT = 1.2
 _GUESS = 100  # An interval whose ends differ by this factor.
-_OVERLAP = 1.1
 _LARGE_SHARE = 0.25
 _NOTABLE_SHARE = 0.05
 
@@ -147,31 +146,32 @@ def findings(ranking: Ranking) -> tuple[Finding, ...]:
 
 
 def disagreement(ranking: Ranking) -> Iterator[Finding]:
-    total, before = ranking.total, ranking.total_now
-    if not (total and before and ranking.adds_up) or min(total.value, before.value) <= 0:
+    """Between the sum of the parts and the root's own model, at the target."""
+    own = ranking.own_total
+    if not (own and own.value > 0 and ranking.adds_up):
         return
-    unit = ranking.costs.metric.unit
-    ratio, ratio_now = ranking.parts_sum / total.value, ranking.parts_sum_now / before.value
-    if ratio_now > _OVERLAP and ratio > _OVERLAP:
+    unit, coverage = ranking.costs.metric.unit, ranking.costs.coverage(ranking.variant)
+    parts, whole = amount(ranking.parts_sum, unit), amount(own.value, unit)
+    if ranking.total_from_parts:
         yield Finding(
             severity="warning",
-            cause=f"The parts add up to {ratio:.1f} times the whole, and to {ratio_now:.1f} times "
-            "in the measured runs, so they overlap or run side by side.",
+            cause=f"The total is the sum of the parts, {parts}. The fit of the whole alone gives "
+            f"{whole}, since it misses a part that is still small in the runs.",
+            remedy=f"{_next_run(ranking)} to confirm that part's growth.",
+        )
+    elif coverage > OVERLAP:
+        yield Finding(
+            severity="warning",
+            cause=f"In the runs the parts add up to {coverage:.1f} times the whole, so they "
+            f"overlap or run side by side; at the target they add up to {parts}.",
             remedy="Shortening one of them may not shorten the run by as much.",
         )
-    elif not 1 / DISAGREEMENT <= ratio <= DISAGREEMENT:
-        inside = total.lower <= ranking.parts_sum <= total.upper
-        reason = (
-            "A part that is still small in the runs can grow without showing in the whole"
-            if ratio > 1
-            else "The whole grows in a way that no part shows"
-        )
+    elif not 1 / DISAGREEMENT <= ranking.parts_sum / own.value <= DISAGREEMENT:
         yield Finding(
-            severity="info" if inside else "warning",
-            cause=f"The parts and the whole disagree: the parts add up to "
-            f"{amount(ranking.parts_sum, unit)}, and the model of the whole gives "
-            f"{amount(total.value, unit)}.",
-            remedy=f"{reason}. Plan with the larger figure, or measure a larger run.",
+            severity="info" if own.lower <= ranking.parts_sum <= own.upper else "warning",
+            cause=f"The parts and the whole disagree: the parts add up to {parts}, and the model "
+            f"of the whole gives {whole}.",
+            remedy=f"Plan with the larger figure. {_next_run(ranking)} to settle it.",
         )
 
 

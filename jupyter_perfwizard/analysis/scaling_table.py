@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import program, scale
-from jupyter_perfwizard.analysis.bottlenecks import bottlenecks
+from jupyter_perfwizard.analysis.bottlenecks import disagreements
 from jupyter_perfwizard.analysis.program import Baseline, Series
-from jupyter_perfwizard.analysis.ranking_words import disagreement
 from jupyter_perfwizard.analysis.wording import percent, rounded, with_intervals_as_text
 from jupyter_perfwizard.core.errors import PerfwizardError
-from jupyter_perfwizard.core.findings import Finding, worst_first
+from jupyter_perfwizard.core.findings import worst_first
 from jupyter_perfwizard.core.modelset import ModelSet, expect_models
 from jupyter_perfwizard.core.result import Table
 from jupyter_perfwizard.core.selecting import as_numbers
@@ -58,7 +57,9 @@ def scaling_table(
     estimates = series.estimates(points, level)
     processors = program.count_processors(base.processors, points)
     quantities = {series.metric.name: estimates, **base.ratios(points, estimates)}
-    findings = [*base.findings, *_doubts(models, points, metric, callpath, level)]
+    farthest = scale.records(points)[int(_reach(models, points).argmax())]
+    findings = [*base.findings, *scale.far_findings(models, farthest)]
+    findings += disagreements(models, farthest, metric) if callpath is None else []
     if not series.metric.higher_is_better:
         hour, assumed = program.hours_per_unit(series.metric)
         findings += assumed
@@ -119,20 +120,6 @@ def _charged(
 def _reach(models: ModelSet, points: pd.DataFrame) -> np.ndarray:
     factors = [scale.reach(models, name, points[name]) for name in models.numeric_parameters]
     return np.max(factors, axis=0)
-
-
-def _doubts(
-    models: ModelSet, points: pd.DataFrame, metric: str | None, callpath: str | None, level: float
-) -> list[Finding]:
-    """At the farthest point. The table rests on the whole, and the parts may tell otherwise."""
-    point = scale.records(points)[int(_reach(models, points).argmax())]
-    found = scale.far_findings(models, point)
-    if callpath is None:
-        case = bottlenecks(models, point, metric, level=level).cases[0]
-        found += [
-            replace(f, cause=f"At {point_text(point)}: {f.cause}") for f in disagreement(case)
-        ]
-    return found
 
 
 def _summary(

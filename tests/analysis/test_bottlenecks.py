@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -75,7 +77,33 @@ def test_computed_models_give_no_negative_cost():
     laws = {"main": lambda p: 100, "main->a": lambda p: 10 + 0.5 * p}
     found = pw.bottlenecks(fitted(laws) * 2, at={"p": 1024})
     assert by_path(found).loc["main", ["value", "lower"]].tolist() == [0, 0]
-    assert "parts and the whole disagree" in found.summary()
+    assert found.cases[0].total.value == pytest.approx(1044, rel=0.01)
+
+
+def test_a_steep_part_that_the_root_hides_sets_the_total():
+    exp = measured(under_main(lambda p: 0, work=lambda p: p, pairs=lambda p: 5e-4 * p * p))
+    models = pw.fit(exp, {"main": "a*p"})
+    case = pw.bottlenecks(models, at={"p": 20000}).cases[0]
+    assert case.own_total.value == pytest.approx(20000, rel=0.05)
+    assert case.total.value == pytest.approx(220000, rel=0.02)
+    assert case.total.lower < case.total.value < case.total.upper
+    assert "misses a part that is still small" in case.summary()
+    assert "overlap" not in causes(case)
+    table = pw.scaling_table(models, {"p": [128, 20000]})
+    assert table.to_frame()["time"].tolist() == pytest.approx([132, 220000], rel=0.03)
+    assert "misses a part" in causes(table)
+    largest = pw.solve(models, {"p": "4..1e6"}, maximize="p", where="time <= 220000")
+    assert largest.best["p"] == pytest.approx(20000, rel=0.02)
+    assert "misses a part" in causes(largest)
+
+
+def test_a_whole_that_outgrows_its_parts_is_reported():
+    models = fitted(LAWS)
+    steeper = fitted({"main": lambda p: 52 + 0.1 * p + 1e-3 * p * p})
+    mixed = replace(models.select(callpath="main->*").merge(steeper), experiment=models.experiment)
+    case = pw.bottlenecks(mixed, at={"p": 4096}).cases[0]
+    assert case.total == case.own_total
+    assert "parts and the whole disagree" in case.summary()
 
 
 def test_sections_that_run_side_by_side_are_called_so():

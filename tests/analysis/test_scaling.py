@@ -73,12 +73,6 @@ def test_hours_follow_the_unit_and_the_planned_runs(amdahl):
         pw.scaling_table(amdahl.declare(units="B"))
 
 
-def test_the_table_warns_when_a_part_outgrows_the_whole():
-    models = fitted({"main": lambda p: 100, "main->a": lambda p: 0.01 * p})
-    causes = [finding.cause for finding in pw.scaling_table(models, {"p": 50000}).findings]
-    assert any("parts and the whole disagree" in cause for cause in causes)
-
-
 def test_nodes_are_not_taken_for_cores():
     models = fitted({"main": lambda nodes: 3600 / nodes}, nodes=P)
     frame = pw.scaling_table(models, {"nodes": 256}).to_frame()

@@ -1,0 +1,87 @@
+"""The cost of the whole program, from its own model or from the sum of its parts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.costs import Costs
+from jupyter_perfwizard.core.curves import DRAWS, Curves, Points, count_points, row_blocks
+
+DISAGREEMENT = 1.2
+OVERLAP = 1.1
+_UNCERTAIN_PARTS = 32  # The largest ones. The errors of the many small ones average out.
+
+
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """
+    Predicts like one row of `Curves`: as the root's own model, or as the sum of the parts.
+
+    A steep part that is still small in the runs does not show in the root's own fit. So the
+    sum takes over where it is clearly larger outside the runs, unless the parts overlap.
+    """
+
+    costs: Costs
+    variant: int
+
+    @property
+    def own_model(self) -> Curves:
+        return self.costs.whole.curves.take(np.array([self.costs.totals[self.variant]]))
+
+    def _parts(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
+        """At which points the sum takes over, and the parts' values there."""
+        costs, rows = self.costs, self.costs.parts.rows_of(self.variant)
+        chosen = np.zeros(count_points(points), bool)
+        if len(rows) > 1 and costs.adds_up and costs.coverage(self.variant) <= OVERLAP:
+            for name in costs.whole.numeric_parameters:
+                chosen |= scale.reach(costs.whole, name, points[name]) > 1
+        if not chosen.any():
+            return chosen, np.empty((len(rows), 0))
+        outside = _only(points, chosen)
+        if chosen.sum() == 1:
+            values = costs.values_at(self.variant, outside)[:, None]
+        else:
+            values = costs.values(rows, outside)
+        values, own = np.nan_to_num(values), self.own_model.values(outside)[0]
+        larger = (values.sum(axis=0) > DISAGREEMENT * own) & (own > 0)
+        chosen[chosen] = larger
+        return chosen, values[:, larger]
+
+    def from_parts(self, points: Points) -> np.ndarray:
+        return self._parts(points)[0]
+
+    def _summed_draws(self, points: Points, values: np.ndarray, count: int) -> np.ndarray:
+        order = np.argsort(-(values / values.sum(axis=0)).max(axis=1))
+        rows = self.costs.parts.rows_of(self.variant)[order[:_UNCERTAIN_PARTS]]
+        summed = values[order[_UNCERTAIN_PARTS:]].sum(axis=0)[:, None] + np.zeros(count)
+        for block in row_blocks(len(rows), summed.size):
+            draws = self.costs.parts.curves.take(rows[block]).draws(points, count)
+            summed += np.nansum(self.costs.possible(rows[block], draws), axis=0)
+        return summed
+
+    def values(self, points: Points) -> np.ndarray:
+        found, (chosen, parts) = self.own_model.values(points), self._parts(points)
+        found[0, chosen] = parts.sum(axis=0)
+        return found
+
+    def draws(self, points: Points, count: int = DRAWS) -> np.ndarray:
+        found, (chosen, parts) = self.own_model.draws(points, count), self._parts(points)
+        if chosen.any():
+            found[0, chosen] = self._summed_draws(_only(points, chosen), parts, count)
+        return found
+
+    def predict(self, points: Points, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        value, lower, upper = np.array(self.own_model.predict(points, level))
+        chosen, parts = self._parts(points)
+        if chosen.any():
+            draws = self._summed_draws(_only(points, chosen), parts, DRAWS)
+            ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+            value[0, chosen], (lower[0, chosen], upper[0, chosen]) = parts.sum(axis=0), ends
+        return value, np.minimum(lower, value), np.maximum(upper, value)
+
+
+def _only(points: Points, chosen: np.ndarray) -> Points:
+    return {name: axis[chosen] for name, axis in points.items()}
