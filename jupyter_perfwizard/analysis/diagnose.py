@@ -76,10 +76,12 @@ def diagnose(models: ModelSet) -> Diagnosis:
     held = details.holdout(models)
     facts = _facts(models, held)
     grade, findings = np.zeros(len(models), int), list(models.findings)
+    reason = np.full(len(models), "", dtype=object)
     costliest = np.argsort(-facts["size"].fillna(0).to_numpy(), stable=True)
     for rule in RULES:
         applies = rule.applies(facts).to_numpy()
-        grade[applies] = np.maximum(grade[applies], VERDICTS.index(rule.verdict))
+        worse = applies & (grade < VERDICTS.index(rule.verdict))
+        grade[worse], reason[worse] = VERDICTS.index(rule.verdict), rule.in_short
         findings += about_models(
             models,
             costliest[applies[costliest]],
@@ -88,7 +90,7 @@ def diagnose(models: ModelSet) -> Diagnosis:
             rule.remedy,
             rule.in_short,
         )
-    frame = models.labels().assign(verdict=np.array(VERDICTS)[grade])
+    frame = models.labels().assign(verdict=np.array(VERDICTS)[grade], reason=reason)
     frame = frame.assign(**{name: facts[name] for name in STATISTICS}, untested=_untested(facts))
     findings += _untested_findings(frame["untested"])
     held = pd.concat(
@@ -99,7 +101,7 @@ def diagnose(models: ModelSet) -> Diagnosis:
 
 def _facts(models: ModelSet, held: pd.DataFrame) -> pd.DataFrame:
     """A row per model with all that the rules look at."""
-    names = (*STATISTICS, "size", "fewest_values")
+    names = (*STATISTICS, "size", "fewest_values", "late_fit_error")
     facts = {name: np.full(len(models), np.nan) for name in names}
     for rows, block in _fitted(models):
         for name, values in (statistics(block) | _extras(block)).items():

@@ -33,15 +33,19 @@ def _misses_largest(facts: pd.DataFrame, limit: float) -> pd.Series:
 
 
 def _misfits(facts: pd.DataFrame, limit: float) -> pd.Series:
-    """A typical miss above the limit, or one of four times that, which is not just noise."""
-    large = (facts["fit_error"] > limit) | (facts["largest_fit_error"] > 4 * limit)
+    """A miss that is not just noise. Single small runs do not count: they predict nothing."""
+    large = (facts["fit_error"] > limit) | (facts["late_fit_error"] > 2.5 * limit)
     return large & ~(facts["lack_of_fit_p"] > SIGNIFICANT)
+
+
+def _fails(facts: pd.DataFrame) -> pd.Series:
+    return _misfits(facts, 0.2) & ~(facts["holdout_error"] < 0.15)
 
 
 _HOLDOUT = "Fitted without its largest runs, it misses them by {holdout_error:.0%}."
 _MISFIT = (
-    "The formula misses the measurements by {fit_error:.0%} as a rule, and by up to "
-    "{largest_fit_error:.0%}."
+    "The formula misses the larger runs by up to {late_fit_error:.0%}, and the median miss over "
+    "all runs is {fit_error:.1%}."
 )
 _NOISE = "Repetitions differ by {noise:.0%}, which hides the trend."
 _REPEAT = "Repeat each run more often, on a quiet machine with pinned processes."
@@ -56,7 +60,7 @@ RULES = (
     ),
     Rule(
         "poor",
-        lambda facts: _misfits(facts, 0.2),
+        _fails,
         _MISFIT,
         "Look at its plot. Leave out runs from another regime with exclude=, or try other "
         "candidates.",
@@ -79,7 +83,7 @@ RULES = (
     ),
     Rule(
         "weak",
-        lambda facts: _misfits(facts, 0.06) & ~_misfits(facts, 0.2),
+        lambda facts: _misfits(facts, 0.06) & ~_fails(facts),
         _MISFIT,
         "Take the formula as a sketch, and numbers from predict.",
         "the formula describes the measurements only roughly",
@@ -102,9 +106,9 @@ RULES = (
     Rule(
         "good",
         lambda facts: (facts["lack_of_fit_p"] < SIGNIFICANT) & ~_misfits(facts, 0.06),
-        "The formula misses by up to {largest_fit_error:.2%}, more than the repetitions differ.",
-        "It is a close approximation, not the exact law; the intervals allow for that.",
-        "the formula is a close approximation",
+        "The formula misses by up to {largest_fit_error:.1%}, more than the repetitions differ.",
+        "It is close at the larger runs, but not the exact law; the intervals allow for that.",
+        "the formula is an approximation",
     ),
     Rule(
         "good",

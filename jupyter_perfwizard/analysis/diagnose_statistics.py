@@ -109,6 +109,7 @@ def statistics(block: Block) -> dict[str, np.ndarray]:
     ones = _whiten(block, 1 / linear.scale)[:, None]
     flat = LeastSquares(fit.response, ones, np.ones((len(ones), 1), bool))
     size, missed = points - fit.freedom, np.abs(linear.fitted - samples.mean) / samples.scale
+    depth = block.design.depth.sum(axis=1)
     # The residuals of an exact fit are rounding, which no test should read anything into.
     inexact = missed.max(axis=1) > EXACT
 
@@ -123,6 +124,7 @@ def statistics(block: Block) -> dict[str, np.ndarray]:
         "noise": np.where(samples.freedom > 0, np.sqrt(samples.noise), np.nan),
         "fit_error": np.median(missed, axis=1),
         "largest_fit_error": missed.max(axis=1),
+        "late_fit_error": missed[:, depth <= np.median(depth)].max(axis=1),
         "adjusted_r2": np.where(varies, 1 - fit.variance / flat.variance, np.nan),
         "aicc": _aicc(block, linear, fit),
         "lack_of_fit_p": _lack_of_fit(block, linear),

@@ -112,6 +112,17 @@ class Fits(Curves):
             found.append(Segment(self.parameters[axis], first, last, block.formula(place)))
         return found
 
+    def caveat(self, row: int) -> str:
+        """Why predictions differ from the weighted candidates, in sentences; "" if they do not."""
+        block, place = self.locate(row)
+        forms, segments, texts = block.forms[place], self.segments(row), []
+        if segments:
+            name, first, *_ = segments[-1]
+            texts.append(f"The formula holds from {name}={first:g} on; below is another regime.")
+        if forms.weight[forms.drift > 0].sum() > 0.1:
+            texts.append("Predictions are corrected toward the measurements, which drift from it.")
+        return " ".join(texts)
+
     def locate(self, row: int, segment: int = 0) -> tuple[Block, int]:
         """The block that holds a segment of a model, and its row there."""
         return self.blocks[self.pieces.block[row, segment]], int(self.pieces.row[row, segment])

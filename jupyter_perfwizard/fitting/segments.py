@@ -15,8 +15,8 @@ from jupyter_perfwizard.fitting.lines import marginal
 from jupyter_perfwizard.fitting.search import search
 
 FEWEST_VALUES = 3  # On each side of a cut.
-CUT_COST = 12.0
-LEAST_SURPRISE = 0.25  # How far the lower regime must miss the upper, as a log.
+CUT_COST = 8.0
+LEAST_SURPRISE = 0.35  # How far the lower regime must miss the upper, as a log.
 MOST_CUTS_TRIED = 64
 
 
@@ -69,7 +69,9 @@ def _likeliest_cuts(
 ) -> Iterator[tuple[np.ndarray, int, float]]:
     """For series that follow no one law: where two straight lines on log-log paper do best."""
     forms, counts = piece.block.forms, piece.batch.design.counts
-    rows = np.flatnonzero(allowed & ((forms.weight * (forms.drift > 0)).sum(axis=1) > 0.5))
+    drifts = (forms.weight * (forms.drift > 0)).sum(axis=1) > 0.5
+    unexplained = forms.variance[:, 0] > 4 * piece.batch.samples.noise_of_mean + 0.03**2
+    rows = np.flatnonzero(allowed & (drifts | unexplained))
     axes = [axis for axis in axes if counts[axis] >= 2 * FEWEST_VALUES]
     if not len(rows) or not axes:
         return
