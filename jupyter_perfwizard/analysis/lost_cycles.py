@@ -145,6 +145,6 @@ def _remainder(split: Split) -> list[Finding]:
     share = (totals[c.UNATTRIBUTED] / totals.sum(axis=1)).max()
     if not share > _TOLERATED_REMAINDER:
         return []
-    cause = f"Up to {share:.0%} of a run's processor time is unattributed: no record covers it."
+    cause = f"Up to {share:.1%} of a run's processor time is unattributed: no record covers it."
     remedy = "Check that all ranks are measured over the same part of the program."
     return [Finding(severity="warning", cause=cause, remedy=remedy)]

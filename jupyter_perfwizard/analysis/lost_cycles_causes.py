@@ -11,10 +11,13 @@ from jupyter_perfwizard.core.callpath import split
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.mpi_calls import mpi_function
+from jupyter_perfwizard.core.result import shorten
 from jupyter_perfwizard.core.targets import point_text
 
 UNMARKED = "the code before "
 _NOTABLE_SHARE = 0.02
+_SMALLEST_SHARE = 0.001
+_LONGEST_NAME = 50
 _MOST_FINDINGS = 3
 
 
@@ -23,7 +26,8 @@ def short_name(callpath: str) -> str:
     frames = split(callpath)
     runtime = [bool(mpi_function(f)) or f.lstrip("!$").startswith("omp ") for f in frames]
     own = [frame for frame, foreign in zip(frames[1:], runtime[1:], strict=True) if not foreign]
-    return (own or frames)[-1]
+    name = (own or frames)[-1]
+    return shorten(name.partition("(")[0] or name, _LONGEST_NAME)
 
 
 def causes(lost: Experiment, runs: pd.Index) -> pd.DataFrame:
@@ -34,9 +38,8 @@ def causes(lost: Experiment, runs: pd.Index) -> pd.DataFrame:
     columns = ["computation", "category", "share", "waited_in", "late", "source"]
     if table.empty:
         return pd.DataFrame(columns=columns)
-    texts = ["callpath", "before", "file"]
-    table = table.reindex(columns=table.columns.union([*texts, "line", "late_rank"]))
-    table = table.fillna(dict.fromkeys(texts, ""))
+    if "late_rank" not in table:  # An imported profile knows only the computation.
+        table = table.assign(callpath="", before="", file="", late_rank=float("nan"))
     # Outside any marked region, only the call that ends a computation tells which it is.
     unmarked = (table["before"] != "") & ~table["cause"].str.contains("->", regex=False)
     before = table["before"].map(lambda path: "->".join(split(path)[-2:]))
@@ -45,7 +48,8 @@ def causes(lost: Experiment, runs: pd.Index) -> pd.DataFrame:
         (*key, part["seconds"].sum() / total, _mostly(part, "callpath"), _late(part), _source(part))
         for key, part in table.groupby(["computation", "category"])
     ]
-    return pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False)
+    found = pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False)
+    return found[found["share"] >= _SMALLEST_SHARE].reset_index(drop=True)
 
 
 def _mostly(part: pd.DataFrame, column: str) -> str:
@@ -82,9 +86,14 @@ def cause_findings(lost: Experiment) -> list[Finding]:
     order = lost.runs[lost.parameters].assign(_=lost.tables["efficiencies"]["processors"])
     last = order.sort_values(["_", *lost.numeric_parameters]).iloc[-1]
     found = causes(lost, order.index[(order == last).all(axis=1)])
-    at = f"At {point_text(last[lost.parameters].to_dict())}, " if lost.parameters else "Here "
+    at = f"At {point_text(last[lost.parameters].to_dict())}, " if lost.parameters else ""
     remedies = {c.IMBALANCE: "Spread its work more evenly.", c.IDLE: "Parallelize or shorten it."}
     return [
-        Finding(severity="info", cause=at + cause_sentence(row), remedy=remedies[row["category"]])
+        Finding(
+            severity="info",
+            metric=row["category"],
+            cause=at + cause_sentence(row),
+            remedy=remedies[row["category"]],
+        )
         for _, row in found[found["share"] >= _NOTABLE_SHARE].head(_MOST_FINDINGS).iterrows()
     ]

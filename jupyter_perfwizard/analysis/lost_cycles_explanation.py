@@ -261,9 +261,10 @@ def _crossing(curves: pd.DataFrame, leader: str) -> tuple[str, str] | None:
     earlier = np.flatnonzero(losses.idxmax(axis=1) != leader)
     if not len(earlier) or losses.iloc[earlier[-1]].max() < _NOTABLE_SHARE:
         return None
-    before, after = curves.index[earlier[-1] : earlier[-1] + 2]
-    place = float(f"{(before + after) / 2:.2g}")
-    return str(losses.iloc[earlier[-1]].idxmax()), number_text(round(place) if place > 1 else place)
+    around = losses.iloc[earlier[-1] : earlier[-1] + 2]
+    rival = str(around.iloc[0].idxmax())
+    place = float(f"{np.interp(0, around[leader] - around[rival], around.index):.2g}")
+    return rival, number_text(round(place) if place > 1 else place)
 
 
 def _certainty(time: Any, share: Any, basis: Forecast, level: float) -> list[str]:

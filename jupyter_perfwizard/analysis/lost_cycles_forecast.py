@@ -17,8 +17,7 @@ from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.fitting.fit import fit
 
 _GRID = 48
-_OWN_MODEL_SHARE = 0.01
-_MOST_OWN_MODELS = 40
+_RIVALS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,38 +34,63 @@ class Forecast:
 
 
 def forecast(lost: Experiment, at: Mapping[str, Any], along: str) -> Forecast:
-    """From the smallest measured value of `along` to the target. `lost` has one variant."""
-    models = fit(_main_parts(lost), progress=False)
+    """
+    From the smallest measured value of `along` to the target. `lost` has one variant.
+
+    A category is modeled as a whole. Waiting moves between call paths from run to run, so the sum
+    of models per call path is much further off, and too high.
+    """
+    totals = _summed(lost, np.zeros(len(lost.values), int))
+    models = fit(_contention_with_productive(totals), progress=False)
     levels = lost.levels(along)
     grid = np.unique([*spaced(levels[0], max(levels[-1], at[along]), _GRID), at[along]])
-    labels = models.labels()
-    floor = np.where(labels["metric"] == c.CONTENTION, -np.inf, 0.0)[:, None]
 
     def points(values: Any) -> Any:
         return targets.numeric_points(models, targets.expand(models, {**at, along: values}))
 
-    values = pd.DataFrame(np.maximum(models.curves.values(points(grid)), floor), columns=grid)
-    draws = pd.DataFrame(np.maximum(models.curves.draws(points(at[along]))[:, 0], floor))
+    def by_category(values: np.ndarray) -> pd.DataFrame:
+        table = pd.DataFrame(np.maximum(values.T, 0), columns=[*models.labels()["metric"]])
+        if c.CONTENTION in table:
+            table[c.CONTENTION] -= table[c.PRODUCTIVE]
+        return table
+
+    curves = by_category(models.curves.values(points(grid))).set_axis(pd.Index(grid, name=along))
+    shares = _shares_of_paths(lost, at, along)
+    parts = shares * curves.loc[at[along], shares.index.get_level_values("metric")].to_numpy()
     return Forecast(
-        values.groupby(labels["metric"], sort=False).sum().T,
-        values[at[along]].set_axis(pd.MultiIndex.from_frame(labels[["metric", "callpath"]])),
-        draws.groupby(labels["metric"], sort=False).sum().T,
+        curves,
+        parts[list(curves.columns)],
+        by_category(models.curves.draws(points(at[along]))[:, 0]),
         tuple(f for f in models.findings if f.callpath is None and f not in lost.findings),
     )
 
 
-def _main_parts(lost: Experiment) -> Experiment:
+def _contention_with_productive(totals: Experiment) -> Experiment:
+    """Contention is a small difference of large times, and carries all their noise."""
+    if c.CONTENTION not in totals.metrics:
+        return totals
+    metrics = totals.values["metric"].to_numpy()
+    added = np.flatnonzero(metrics == totals.metric_code(c.PRODUCTIVE))
+    rows = np.concatenate([np.arange(len(metrics)), added])
+    codes = np.concatenate([metrics, np.full(len(added), totals.metric_code(c.CONTENTION))])
+    return totals._sum_cells(rows, np.ones(len(rows)), np.zeros(len(rows), int), codes)
+
+
+def _summed(lost: Experiment, paths: np.ndarray) -> Experiment:
+    rows, metrics = np.arange(len(paths)), lost.values["metric"].to_numpy()
+    return lost._sum_cells(rows, np.ones(len(rows)), paths, metrics).compact()
+
+
+def _shares_of_paths(lost: Experiment, at: Mapping[str, Any], along: str) -> pd.Series:
     """
-    The larger losses keep their call paths, and so their own growth. The small ones are too noisy
-    alone, and are summed at the root; so is computation, which shifts between paths.
+    Each call path's part of its category at the target, only to name the largest. They are
+    compared by the low ends of their intervals, so that a wild model does not win.
     """
-    values = lost.values
-    share = values["value"] / values.groupby("run")["value"].transform("sum")
-    keys = ["metric", "path"]
-    largest = share.groupby([values[key] for key in keys]).max()
-    computing = [i for i, name in enumerate(lost.metrics) if name in (c.PRODUCTIVE, c.CONTENTION)]
-    largest = largest[~largest.index.isin(computing, level="metric")].nlargest(_MOST_OWN_MODELS)
-    own = pd.MultiIndex.from_frame(values[keys]).isin(largest.index[largest >= _OWN_MODEL_SHARE])
-    paths = np.where(own, values["path"], 0)
-    rows = np.arange(len(values))
-    return lost._sum_cells(rows, np.ones(len(rows)), paths, values["metric"].to_numpy()).compact()
+    values = lost.values[lost.values["run"].map(lost.runs[along]) == lost.levels(along)[-1]]
+    sizes = values.groupby(["metric", "path"])["value"].sum()
+    largest = sizes.sort_values(ascending=False).groupby("metric").head(_RIVALS).index
+    rivals = pd.MultiIndex.from_frame(lost.values[["metric", "path"]]).isin(largest)
+    models = fit(_summed(lost, np.where(rivals, lost.values["path"], 0)), progress=False)
+    lower = models.predict(at, level=0.5).to_frame().set_index(["metric", "callpath"])["lower"]
+    lower = lower.clip(lower=np.finfo(float).tiny)
+    return lower / lower.groupby("metric").transform("sum")

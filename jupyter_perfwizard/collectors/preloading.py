@@ -23,10 +23,12 @@ _MPI_FLAVOURS = {r"libmpi\.so\.[234]0": "openmpi", r"libmpich\.so": "mpich"}
 
 def recorder(context: Context, *, mpi: bool) -> Attachment:
     """Preloads the library, with its MPI part if `mpi`, for all the chosen collectors."""
-    linked = shared_libraries(context.program[0])
+    # Any word may be the program, behind numactl or in the parts of an MPMD command.
+    programs = [word for word in dict.fromkeys(context.program) if shutil.which(word)]
+    linked = {name: path for word in programs for name, path in shared_libraries(word).items()}
     libraries = [mpi_library(_mpi_compiler(context, linked)) if mpi else serial_library()]
     if "openmp" in context.chosen and linked.keys().isdisjoint(_OPENMP_WITH_TOOLS):
-        libraries += _openmp_runtime(context.program[0], linked)
+        libraries += _openmp_runtime(programs, linked)
     paths = tuple(map(str, libraries))
     for path in paths:
         if re.search(r"[ :]", path):
@@ -62,33 +64,34 @@ def _mpi_compiler(context: Context, linked: dict[str, Path]) -> str:
         if re.match(r"libmpi(ch)?\.so", name):
             candidates.append(path.resolve().parents[1] / "bin" / "mpicc")
             candidates += [f"mpicc.{v}" for k, v in _MPI_FLAVOURS.items() if re.match(k, name)]
-    for launcher in filter(None, map(shutil.which, context.launcher[:1])):
+    for launcher in filter(None, map(shutil.which, context.launcher[:1] or context.program[:1])):
         name, renamed = re.subn(r"^mpi(exec|run)(\.hydra$)?", "mpicc", Path(launcher).name)
         candidates += [Path(launcher).with_name(name)] if renamed else []
     return os.environ.get("MPICC") or next(filter(None, map(shutil.which, candidates)), "mpicc")
 
 
-def _openmp_runtime(program: str, linked: dict[str, Path]) -> list[Path]:
+def _openmp_runtime(programs: list[str], linked: dict[str, Path]) -> list[Path]:
     """GCC's runtime has no tool interface, but LLVM's can stand in for it."""
-    runtime = _find_llvm_runtime()
+    runtime = find_llvm_runtime()
     if runtime is None:
         if not any(name.startswith("libgomp") for name in linked):
             return []
         raise RunError(
-            f"{program} uses GCC's OpenMP runtime, which cannot be observed. Install LLVM's "
+            "The program uses GCC's OpenMP runtime, which cannot be observed. Install LLVM's "
             "(libomp-dev, libomp-devel or llvm-openmp), or set PERFWIZARD_LIBOMP to a libomp.so."
         )
-    lacking = dynamic_symbols(program, defined=False) - dynamic_symbols(runtime, defined=True)
-    lacking = {name for name in lacking if name.startswith(("GOMP_", "omp_"))}
+    needed = {name for program in programs for name in dynamic_symbols(program, defined=False)}
+    lacking = {name for name in needed if name.startswith(("GOMP_", "omp_"))}
+    lacking -= dynamic_symbols(runtime, defined=True)
     if lacking:  # Half of the program on each runtime would compute wrong results.
         raise RunError(
-            f"{program} calls {listing(sorted(lacking), 3)}, which {runtime} lacks. Build it with "
+            f"The program calls {listing(sorted(lacking), 3)}, which {runtime} lacks. Build it with "
             "clang, or set PERFWIZARD_LIBOMP to a newer libomp.so."
         )
     return [runtime]
 
 
-def _find_llvm_runtime() -> Path | None:
+def find_llvm_runtime() -> Path | None:
     named = os.environ.get("PERFWIZARD_LIBOMP")
     if named and not Path(named).is_file():
         raise RunError(f"PERFWIZARD_LIBOMP is {named}, which is no file. Name LLVM's libomp.so.")

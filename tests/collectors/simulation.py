@@ -17,7 +17,17 @@ PLATFORM = """<?xml version='1.0'?>
            sharing_policy="SPLITDUPLEX"/>
 </platform>
 """
-SETTINGS = ("simulate-computation:no", "wtime:0", "iprobe:0.01", "test:0.01", "coll-selector:mpich")
+SETTINGS = (
+    "simulate-computation:no",
+    "wtime:0",
+    "iprobe:0.01",
+    "test:0.01",
+    "allreduce:rdb",
+    "bcast:binomial_tree",
+    "reduce:binomial",
+    "barrier:ompi_recursivedoubling",
+    "alltoall:ring",
+)
 
 
 def program(collector):

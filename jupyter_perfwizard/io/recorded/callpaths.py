@@ -11,7 +11,7 @@ from jupyter_perfwizard.io.recorded.files import Node
 from jupyter_perfwizard.io.recorded.symbols import OPENMP_RUNTIME, Symbols, is_runtime
 
 _ENTRY_POINTS = {"_start", "main", "MAIN__", "<module>"}
-_GENERATED = re.compile(r"\._omp_fn\.|omp_outlined|^perfwizard_mark|^$")
+_GENERATED = re.compile(r"\._omp_fn|omp_outlined|^perfwizard_mark|^$")
 
 
 class Site(NamedTuple):

@@ -22,7 +22,7 @@ _RUNTIMES = re.compile(
     r"/(lib(perfwizard|mpi|mpich|open-pal|python|simgrid|ffi|gfortran)|_ctypes\.|python[\d.]*$"
     r"|lib(c|pthread|stdc\+\+)[.-]|ld-|mpi4py/)[^/]*$"
 )
-_CLONE = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm)\b[.\d]*)+$| \[clone .*")
+_CLONE = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm|\d+))+$| \[clone .*")
 _ARGUMENTS = re.compile(r"(?<!operator)(?<!^)(?<!::)\((?!anonymous).*")
 _FORTRAN = re.compile(r"(?:__\w+?_MOD_)(\w+)|([a-z]\w*[^_])_")
 _PLACE = re.compile(r"(.+?):(\d+)")

@@ -47,7 +47,7 @@ def build(context: Context) -> Section:
     findings = [
         finding
         for finding in found.findings
-        if finding not in context.models.findings and "of the cycles" not in finding.cause
+        if finding not in context.models.findings and finding.metric is None
     ]
     return Section(TITLE, sentences, plots, [t for t in tables if len(t.frame)], findings)
 

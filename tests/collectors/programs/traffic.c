@@ -1,4 +1,4 @@
-/* traffic ROUNDS: uses many ways of communicating, checks every result, and prints "correct". */
+/* traffic ROUNDS [monitored]: uses many ways of communicating, checks every result, and prints "correct". */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -117,7 +117,7 @@ static int at_finalize(MPI_Comm comm, int key, void *value, void *state) {
 
 int main(int argc, char **argv) {
     MPI_Comm reversed;
-    int key, rounds = atoi(argv[1]), two_sided_only = argc > 2;
+    int key, rounds = atoi(argv[1]), monitored = argc > 2;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -130,7 +130,7 @@ int main(int argc, char **argv) {
         unusual_requests();
         collectives(reversed);
     }
-    if (!two_sided_only) {
+    if (!monitored) { /* Open MPI's monitoring counts neither of these */
         persistent(rounds);
         between_groups();
     }
