@@ -1,0 +1,86 @@
+"""The wizard's tab through its life, and the wizard and the magic in a notebook."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import jupyter_perfwizard as pw
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+HOSTILE = "<img src=x onerror=window.hacked=1>"
+
+
+def test_lab_opens_on_the_example_and_a_reload_keeps_what_was_entered(lab):
+    lab.page.reload()
+    lab.sees("example heat")
+    lab.click("1 Parameters")
+    lab.type("Constraint", "p <= 64")
+    lab.click("Next: Design")
+    lab.sees("The chosen points")
+
+    lab.page.reload()
+    lab.sees("The chosen points")
+    lab.click("Back")
+    expect(lab.field("Constraint")).to_have_value("p <= 64")
+    assert lab.sessions() == 1
+
+    lab.command("application:close")
+    lab.page.get_by_role("button", name="Discard").click()
+    lab.until(lambda: lab.sessions() == 0)
+
+
+def test_a_double_click_reopens_a_project_in_which_names_stay_text(lab):
+    costs = {"main": 3, "main->std::vector<T>": 1, f"main->{HOSTILE}": 2}
+    rows = [(p, name, "time", cost * p) for p in (2, 4, 8, 16, 32) for name, cost in costs.items()]
+    wizard = pw.wizard(pd.DataFrame(rows, columns=["p", "callpath", "metric", "value"]))
+    wizard.save(lab.root / "saved.perfwizard")
+    before = (lab.root / "saved.perfwizard").read_bytes()
+
+    lab.file("saved.perfwizard").dblclick()
+    lab.click("4 Models")
+    expect(lab.wizard.get_by_role("option", name="std::vector<T>")).to_be_visible()
+    lab.click("6 Bottlenecks")
+    expect(lab.wizard.locator(".pw-figures")).to_contain_text(HOSTILE)
+    assert lab.page.evaluate("window.hacked") is None
+    assert lab.wizard.locator("img").count() == 0
+    assert (lab.root / "saved.perfwizard").read_bytes() == before
+
+
+def test_the_palette_opens_a_tab_that_says_when_its_kernel_lacks_the_package(lab):
+    lab.command("apputils:activate-command-palette")
+    lab.page.locator(".lm-CommandPalette-input").fill("Open the Performance Wizard")
+    lab.page.locator(".lm-CommandPalette-item", has_text="Open the Performance Wizard").click()
+    lab.sees("Values to measure")
+
+    lab.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+    notice = lab.page.locator(".perfwizard-notice")
+    expect(notice).to_contain_text("kernel has stopped")
+    notice.get_by_role("button", name="Choose a kernel").click()
+    lab.page.locator(".jp-Dialog select").select_option(label="Bare Python")
+    lab.page.locator(".jp-Dialog .jp-mod-accept").click()
+    expect(notice).to_contain_text('"Bare Python" lacks jupyter-perfwizard')
+
+
+def test_the_magic_models_a_cell_and_hands_its_models_to_the_wizard(lab):
+    sources = [
+        "%load_ext jupyter_perfwizard",
+        "%%perfmodel n=1,2,3,4,5 --repeat 1 -o found\nimport time\ntime.sleep(0.01 * n)",
+        "%perfwizard found",
+    ]
+    empty = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    notebook = {
+        "cells": [{**empty, "source": source} for source in sources],
+        "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+        "nbformat": 4,
+        "nbformat_minor": 4,
+    }
+    (lab.root / "magic.ipynb").write_text(json.dumps(notebook))
+    lab.file("magic.ipynb").dblclick()
+    idle = "() => jupyterapp.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
+    lab.page.wait_for_function(idle)
+    lab.command("notebook:run-all-cells")
+    expect(lab.page.locator(".jp-Cell").nth(1).locator(".jp-OutputArea img").first).to_be_visible()
+    lab.click("4 Models")
+    expect(lab.wizard.locator(".pw-formula:visible")).to_contain_text("time =")
