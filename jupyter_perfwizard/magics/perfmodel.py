@@ -11,6 +11,7 @@ from jupyter_perfwizard.core import units
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.result import count_text
+from jupyter_perfwizard.core.selecting import as_numbers
 from jupyter_perfwizard.fitting.fit import fit
 from jupyter_perfwizard.magics import arguments
 from jupyter_perfwizard.magics.display import StatusLine, show
@@ -72,6 +73,14 @@ def _command(
     return call, options
 
 
+def _check_target(name: str, wanted: list[Any], given: list[Any]) -> None:
+    """Before the runs, which may take long."""
+    if not isinstance(given[0], str):
+        as_numbers(name, wanted)
+    elif missing := [value for value in wanted if value not in given]:
+        raise unknown(f"value of {name}", missing[0], given)
+
+
 def _space(
     given: dict[str, list[Any]], target: dict[str, list[Any]], args: Namespace
 ) -> dict[str, Any]:
@@ -79,6 +88,7 @@ def _space(
     space: dict[str, Any] = dict(given)
     for name, values in target.items():
         if name in given:
+            _check_target(name, values, given[name])
             continue
         if given and not args.budget:
             error = unknown("parameter", name, given)

@@ -10,13 +10,16 @@ from jupyter_perfwizard.analysis.bottlenecks import Bottlenecks
 from jupyter_perfwizard.analysis.diagnose import Diagnosis
 from jupyter_perfwizard.analysis.ranking import Ranking
 from jupyter_perfwizard.analysis.wording import amount, percent, rounded
+from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.result import number_text
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.reporting.leaders import Leader
 from jupyter_perfwizard.reporting.plots.ranking import labels, whole_model
+from jupyter_perfwizard.reporting.plots.series import FATE, at_point, runs_of
 
 MOST_TO_FIX = 2
 NOTABLE_SHARE = 0.1
+_FAR_OFF = 1.5
 RISING = 1.15  # The factor by which a share must grow to count as scaling badly.
 
 
@@ -39,6 +42,28 @@ def sentences(result: Bottlenecks) -> list[str]:
     said = result.cases[0].sentences
     rest = result.summary().removeprefix(" ".join(said)).strip()
     return [*said, rest] if rest else said
+
+
+def cautions(ranking: Ranking) -> Iterator[Finding]:
+    """What a reader must know before quoting the answer."""
+    model, unit = whole_model(ranking), ranking.costs.metric.unit
+    runs = runs_of(model)
+    seen = runs["value"][at_point(runs, ranking.now) & (runs[FATE] == "used")]
+    given = model.predict(ranking.now).to_frame()["value"].max()
+    if len(seen) and seen.min() > 0 and not seen.min() / _FAR_OFF <= given <= seen.max() * _FAR_OFF:
+        yield Finding(
+            severity="error",
+            cause=f"The model gives {amount(given, unit)} at {point_text(ranking.now)}, where "
+            f"{amount(seen.mean(), unit)} was measured. Do not rely on its prediction.",
+            remedy="Fit the runs that are like the target alone, with select or exclude.",
+        )
+    for finding in ranking.findings:
+        if (
+            finding.severity != "info"
+            and not finding.callpath
+            and finding.cause not in ranking.sentences
+        ):
+            yield finding
 
 
 def verdict_of_whole(ranking: Ranking, diagnosis: Diagnosis) -> dict[Any, Any]:

@@ -95,7 +95,7 @@ def _cases(result: Bottlenecks) -> Listing:
     return Listing(f"{more} {len(result.cases):,} cases of the target", frame)
 
 
-def scaling_section(models: ModelSet, ranking: Ranking) -> Section:
+def scaling_chapter(models: ModelSet, ranking: Ranking) -> Section:
     """An error where no parameter counts processors, or the metric is no time."""
     at, name, along = ranking.target, ranking.costs.metric.name, scaling.processor_parameter(models)
     values = sorted({*models.levels(along)[1 - MOST_SCALING_ROWS :], at[along]})
@@ -104,16 +104,26 @@ def scaling_section(models: ModelSet, ranking: Ranking) -> Section:
     frame = table.to_frame()
     headings = {
         name: ranking.costs.metric.label,
-        "speedup": "Speed-up",
-        "efficiency": "Efficiency",
+        f"{name}_lower": "90% from",
+        f"{name}_upper": "to",
     }
+    headings |= {"speedup": "Speed-up", "efficiency": "Efficiency"}
     headings |= {"core_hours": "Core-hours", "node_hours": "Node-hours"}
-    shown = frame[[name for name in headings if name in frame]].rename(columns=headings)
+    shown = frame[[column for column in headings if column in frame]].rename(columns=headings)
     shown["Range"] = np.where(frame["extrapolated"], "extrapolated", "measured")
-    shown = scale.behind_parameters(frame[[along]], shown.dropna(axis=1, how="all"))
+    shown = scale.behind_parameters(frame[[along]], shown)
     listing = Listing("What the models give at each scale", shown, percent=["Efficiency"])
-    own = [finding for finding in table.findings if finding not in models.findings]
-    return Section("Scaling", [table.summary()], plots, [listing], own)
+    row = frame.iloc[values.index(at[along])]
+    said = [
+        f"At {point_text(at)}, the parallel efficiency against "
+        f"{point_text({along: models.levels(along)[0]})} is {percent(row['efficiency'])} (90%: "
+        f"{percent(row['efficiency_lower'])} to {percent(row['efficiency_upper'])})."
+    ]
+    for column in [column for column in ("core_hours", "node_hours") if column in frame][:1]:
+        ends = (row[column + end] for end in ("", "_lower", "_upper"))
+        said.append(f"One run there takes {estimate_text(*ends, headings[column].lower())}.")
+    own = [f for f in table.findings if f not in (*models.findings, *ranking.findings)]
+    return Section("Scaling", said, plots, [listing], own)
 
 
 def comparison_section(models: ModelSet, other: ModelSet, ranking: Ranking) -> Section:

@@ -17,12 +17,13 @@ from jupyter_perfwizard.analysis import wording
 from jupyter_perfwizard.core.findings import Finding, worst_first
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.reporting.inline_svg import inline_svg
-from jupyter_perfwizard.reporting.model_table import CALL_PATH
+from jupyter_perfwizard.reporting.model_table import CALL_PATH, FORMULA
 from jupyter_perfwizard.reporting.plot import Plot
 from jupyter_perfwizard.reporting.section import Listing
 
 MOST_IN_GROUP = 25
 WIDE, NARROW = 8.2, 4.5  # Inches, which give both the same size of text on the page.
+_CELLS = {CALL_PATH: '<td class="tail"><bdi>{}</bdi></td>', FORMULA: '<td class="formula">{}</td>'}
 
 
 class Group(NamedTuple):
@@ -73,7 +74,7 @@ def _cells(column: pd.Series, percent: bool) -> list[str]:
         ]
     if pd.api.types.is_numeric_dtype(column):
         return [f'<td class="n">{_number(value, percent)}</td>' for value in column]
-    form = '<td class="tail"><bdi>{}</bdi></td>' if column.name == CALL_PATH else "<td>{}</td>"
+    form = _CELLS.get(str(column.name), "<td>{}</td>")
     return [form.format("" if pd.isna(text) is True else escape(text)) for text in column]
 
 

@@ -62,7 +62,7 @@ def report_html(
     diagnosis = diagnose(models if len(models) <= MOST_ROWS else ranking.costs.whole)
     worst = leaders(ranking, folder)
     context = Context(models, ranking.target, metric, machine)
-    details = chapters.possible(lambda: chapters.scaling_section(models, ranking))
+    details = chapters.possible(lambda: chapters.scaling_chapter(models, ranking))
     if compare is not None:
         details.append(
             chapters.comparison_section(models, expect_models(compare, "compare"), ranking)
@@ -76,11 +76,7 @@ def report_html(
         summary=answer.sentences(result),
         figures=list(answer.figures(ranking, diagnosis)),
         plot=total_plot(models, ranking.target, metric),
-        cautions=[
-            f
-            for f in ranking.findings
-            if f.severity != "info" and not f.callpath and f.cause not in ranking.sentences
-        ],
+        cautions=list(answer.cautions(ranking)),
         steps=list(answer.steps(ranking, worst)),
         bottlenecks=chapters.bottlenecks_section(models, result),
         leaders=[(one, model_plot(one.model, ranking.target, ranking.along)) for one in worst],

@@ -33,8 +33,8 @@ def scales(plot: Plot) -> tuple[Scale, Scale]:
 def tick_text(value: float) -> str:
     """Such as "0.25", "32,768" and "1e9"."""
     if 1e3 <= abs(value) < 1e7:
-        return f"{value:,.0f}" if value == round(value) else f"{value:,.6g}"
-    text = f"{value:.3g}" if abs(value) >= 1e7 else f"{value + 0.0:.6g}"
+        return f"{value:,.0f}" if value == round(value) else f"{value:,}"
+    text = f"{value + 0.0:.6g}"
     mantissa, _, exponent = text.partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else text
 

@@ -11,7 +11,7 @@ from jupyter_perfwizard.core.findings import worst_first
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.result import SHOWN_FINDINGS, SHOWN_ROWS
 from jupyter_perfwizard.core.targets import Target
-from jupyter_perfwizard.reporting.answer import verdict_of_whole
+from jupyter_perfwizard.reporting.answer import cautions, verdict_of_whole
 from jupyter_perfwizard.reporting.model_table import model_table
 from jupyter_perfwizard.reporting.plots.comparison import variants_plot
 from jupyter_perfwizard.reporting.plots.ranking import total_plot, whole_model
@@ -32,7 +32,7 @@ def sweep_section(models: ModelSet, at: Target | None, free: float) -> Section:
     plot = (variants_plot if several else total_plot)(models, ranking.target, "time")
     table = model_table(ranking, diagnosis)
     frame = table.frame.drop(columns="Hold-out error", errors="ignore")
-    findings = worst_first([*models.findings, *ranking.findings, *diagnosis.findings])
+    findings = worst_first([*models.findings, *cautions(ranking), *diagnosis.findings])
     serious = [finding for finding in findings if finding.severity != "info"]
     return Section(
         "Performance model",

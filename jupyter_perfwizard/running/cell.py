@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import dis
 import linecache
+import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from types import CodeType
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 import jupyter_perfwizard
 from jupyter_perfwizard.core.errors import PerfwizardError
 
+_UNPICKLABLE = (pickle.PicklingError, TypeError, AttributeError, ValueError)
 _Prepared = tuple[CodeType, dict[str, Any]]
 
 
@@ -26,12 +29,42 @@ def cell_functions(
     Of the notebook's `variables`, those that the code reads go with them.
     """
     codes = [_compiled(setup, "<set-up>"), _compiled(body, "<cell>")]
-    names = [name for name in _read_first(codes, set(parameters)) if name in variables]
+    read, bound = _uses(codes, set(parameters))
+    names = [name for name in read if name in variables]
     attributes = {name for code in _nested(codes) for name in code.co_names if name.isidentifier()}
     # A function of the notebook that mentions them: cloudpickle sends its globals along, imports
     # submodules such as scipy.linalg for it, and lets the notebook's other functions share them.
     carrier = eval(f"lambda: [{', '.join([*names, *(f'().{a}' for a in attributes)])}]", variables)
-    return cell, partial(_prepare, body, setup, carrier)
+    return cell, partial(_prepare, body, setup, _Packed(_packed(carrier, bound - read)))
+
+
+class _Packed:
+    """Pickled once for all runs. It arrives as the object, so the bytes take no memory there."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.content,)
+
+
+def _packed(carrier: Any, overwritten: set[str]) -> bytes:
+    """A function that the cell calls may name a variable whose old value the cell replaces."""
+    import cloudpickle
+
+    variables = carrier.__globals__
+    with suppress(*_UNPICKLABLE):
+        return cloudpickle.dumps(carrier)
+    stale = {name: variables.pop(name) for name in overwritten & variables.keys()}
+    try:
+        return cloudpickle.dumps(carrier)
+    except _UNPICKLABLE as error:
+        raise PerfwizardError(
+            f"The cell runs in a process of its own, and uses a variable that cannot be copied "
+            f"there: {error}. Make that object in the set-up, above a line of three dashes."
+        ) from None
+    finally:
+        variables.update(stale)
 
 
 def cell(prepared: _Prepared, /) -> None:
@@ -75,8 +108,8 @@ def _nested(codes: Iterable[CodeType]) -> Iterator[CodeType]:
         yield from _nested(inner for inner in code.co_consts if isinstance(inner, CodeType))
 
 
-def _read_first(codes: list[CodeType], bound: set[str]) -> set[str]:
-    """The variables that the code reads without setting them first. The others may be stale."""
+def _uses(codes: list[CodeType], bound: set[str]) -> tuple[set[str], set[str]]:
+    """The variables that the code reads without setting them first, and those that it sets."""
     read = set()
     inner = [code for code in _nested(codes) if code not in codes]
     for code in [*codes, *inner]:
@@ -85,4 +118,4 @@ def _read_first(codes: list[CodeType], bound: set[str]) -> set[str]:
                 read.add(step.argval)
             elif step.opname in ("STORE_NAME", "STORE_GLOBAL") and code in codes:
                 bound.add(step.argval)
-    return read
+    return read, bound

@@ -128,7 +128,7 @@ class Sweep:
         if seconds < _NOISE["time"]:
             return (8, 2) if span.last >= SMALL_TARGET else (2,)
         steep = self._guess("time", {**point, name: 2 * point[name]}) > 10 * seconds
-        return (2, 1.4, 1.1, 1.03) if steep else (2,)
+        return (2, 1.4, 1.1, 1.03) if steep else (2, 1.4)
 
     def _guess(self, need: str, point: Point) -> float:
         return guess(self._points, self._needs[need], point, _NOISE[need])

@@ -59,10 +59,12 @@ def metric_axis(metric: Metric, values: Numbers, spread: Numbers = ()) -> Axis:
     floor = core.min() / _WIDEST_MARGIN if core.min() > 0 else -_WIDEST_MARGIN * size
     both = np.append(core, np.clip(wide, floor, _WIDEST_MARGIN * size))
     low, high = float(both.min()), float(both.max())
-    if core.min() > 0 and high >= LOG_FROM * core.min():
+    # A cost that starts from next to nothing and levels off would be squeezed into the top.
+    levels_off = core.min() < size / 100 and np.median(core) > size / 4
+    if core.min() > 0 and high >= LOG_FROM * core.min() and not levels_off:
         factor = (high / low) ** MARGIN
         return Axis(metric.name, metric.unit, log=True, limits=(low / factor, high * factor))
-    low, high = min(low, 0.0), max(high, 0.0)
+    low, high = min(low, 0.0), max(min(high, 3 * size) if levels_off else high, 0.0)
     gap = 2 * MARGIN * (high - low) or 1.0
     return Axis(metric.name, metric.unit, limits=(low - gap * (low < 0), high + gap))
 

@@ -207,6 +207,7 @@ def heat_plot(
         level_axis(y, rows),
         [heat],
         caption="* Extrapolated: outside the measured range." if outside.any() else "",
+        aspect=0.2 + 0.04 * len(rows),
     )
 
 

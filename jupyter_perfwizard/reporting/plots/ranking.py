@@ -158,7 +158,11 @@ def ranking_plot(ranked: Bottlenecks | Ranking) -> Plot:
     low, high = np.clip([np.nanmin([0, *lower]), np.nanmax([*upper, *now])], -2 * size, 2 * size)
     return Plot(
         f"The worst call paths at {target}",
-        Axis(metric.name, metric.unit, limits=(1.04 * low, 1.04 * max(high, 0) or size / 20)),
+        Axis(
+            metric.name,
+            metric.unit,
+            limits=(1.04 * low - size / 50, 1.04 * max(high, 0) or size / 20),
+        ),
         Axis(names=labels(ranking, paths)),
         marks,
         caption="Intervals that reach the edge go on beyond it." if upper.max() > 2 * size else "",

@@ -1,0 +1,146 @@
+"""The magics in a real kernel."""
+
+import re
+import shutil
+import time
+from types import SimpleNamespace
+
+import pytest
+from jupyter_client.manager import KernelManager
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory, pytestconfig):
+    """Call it with a cell. `when` is a text of the output at which to interrupt."""
+    folder = tmp_path_factory.mktemp("kernel")
+    manager = KernelManager()
+    manager.start_kernel(cwd=str(folder))
+    client = manager.blocking_client()
+    client.start_channels()
+
+    def execute(code, when=None):
+        seen = SimpleNamespace(text="", types=set(), when=when)
+
+        def collect(message):
+            content = message["content"]
+            data = content.get("data", {})
+            seen.types |= set(data)
+            seen.text += content.get("text", "") + data.get("text/plain", "") + "\n"
+            seen.text += "\n".join(content.get("traceback", []))
+            if seen.when and seen.when in seen.text:
+                seen.when = None
+                time.sleep(0.2)
+                manager.interrupt_kernel()
+
+        reply = client.execute_interactive(code, output_hook=collect, timeout=120)["content"]
+        seen.ok, seen.payload = reply["status"] == "ok", reply.get("payload")
+        return seen
+
+    try:
+        client.wait_for_ready(60)
+        execute(f"import sys, time, tempfile; sys.path.append({str(pytestconfig.rootpath)!r})")
+        execute(f"tempfile.tempdir = {str(folder)!r}")
+        assert execute("%load_ext jupyter_perfwizard").ok
+        execute.value = lambda code: eval(execute(f"print(repr({code}))").text.strip())
+        yield execute
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+        shutil.rmtree(folder)
+
+
+def measured(kernel, metric, callpath="main"):
+    return kernel.value(
+        f"m.experiment.select(metric={metric!r}, callpath={callpath!r}).to_frame()"
+        ".sort_values('n')['value'].tolist()"
+    )
+
+
+def test_a_cell_is_modeled_in_time_and_in_its_own_native_memory(kernel):
+    # The kernel's own peak is far above that of any run, and the lock cannot be pickled.
+    kernel("import mmap, threading; len(b'x' * 300_000_000); block = threading.Lock()")
+    kernel("n = -1\ndef fill(): block.write(b'x' * n)")
+    shown = kernel(
+        "%%perfmodel n=1e7, 2e7, 4e7 -r 1 --at n=1e13 -o m\n"
+        "block = mmap.mmap(-1, n)\n"
+        "time.sleep(0.6)\n"
+        "---\n"
+        "with pw.region('$fill$'):\n"
+        "    fill()\n"
+        "time.sleep(n * 1e-9)"
+    )
+    assert "n=1e+13 does not fit in RAM" in shown.text
+    assert re.search(r"main->\$fill\$ +time \(s\) .* O\(.*(good|weak|poor)", shown.text)
+    assert {"image/png", "text/html"} <= shown.types
+    times, peaks = measured(kernel, "time"), measured(kernel, "memory_peak")
+    assert 0.01 <= times[0] < 0.6
+    assert peaks[2] - peaks[0] == pytest.approx(2 * 3e7, rel=0.1)
+    assert peaks[0] < 1e8
+    assert kernel.value("n") == -1
+
+
+def test_each_repetition_of_a_shell_command_gets_fresh_input(kernel):
+    kernel("sizes = range(1, 4)")
+    shown = kernel("%%perfmodel n=$sizes -r 2 -o m\n!touch in{n}\n---\n!rm in{n} && sleep 0.0{n}")
+    assert "failed" not in shown.text
+    assert len(measured(kernel, "time")) == 6
+    assert measured(kernel, "time")[-1] >= 0.03
+
+
+def test_sizes_are_picked_from_the_target(kernel):
+    shown = kernel("%%perfmodel --at n=16 --budget 2min -r 1 -o m\n!sleep {n / 1000}")
+    assert "At n=16, the predicted time" in shown.text
+    assert {1, 2, 4, 8, 16} <= set(kernel.value("m.levels('n')"))
+
+
+def test_an_interrupt_keeps_the_runs_so_far(kernel):
+    shown = kernel("%%perfmodel n=1,2,3,100000 -r 1 -o m\n!sleep {(n - 1) // 1000}", "n=100000")
+    assert shown.ok
+    assert "interrupted" in shown.text
+    assert kernel.value("m.levels('n')") == [1, 2, 3]
+
+
+def test_runs_too_few_for_a_model_are_kept_too(kernel):
+    assert "holds the runs" in kernel("%%perfmodel n=1 -r 1 -o m --shell\ntrue").text
+    assert kernel.value("type(m).__name__") == "Experiment"
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("\npass", "Give the sizes"),
+        (" n=1,2,x\npass", "only numbers"),
+        (" n\npass", "NAME=VALUES"),
+        (" n=1,2,3 --at m=9\npass", 'no parameter "m"'),
+        (" n=1,2,3 --at n=big\npass", "not a number"),
+        (" n=1,2,3 -o 1x\npass", "cannot name a variable"),
+        (" n=1,2,3 --budget 3days\npass", "no unit"),
+        (" n=1,2,3 -s 'x\npass", "closing quotation"),
+        (" --at n=99,k=99\npass", "only one parameter"),
+        (" n=$none\npass", 'no variable "none"'),
+        (" n=1,2,3\nx = 1\n---\n", "no code"),
+        (" n=1,2,3\nfor x", "not plain Python"),
+        (" n=1,2,3\n1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_bad_input_gets_one_message(kernel, cell, message):
+    shown = kernel(f"%%perfmodel{cell}")
+    assert not shown.ok
+    assert message in shown.text
+    assert "UsageError" in shown.text
+    assert "Traceback" not in shown.text
+
+
+@pytest.mark.parametrize(
+    ("magic", "word"), [("%%perfmodel", "--budget"), ("%perfwizard", "runs.csv")]
+)
+def test_both_have_help(kernel, magic, word):
+    shown = kernel(f"{magic}?")
+    assert word in shown.text + str(shown.payload)
+
+
+def test_the_wizard_opens_on_a_variable(kernel):
+    kernel("import jupyter_perfwizard as pw; exp = pw.example()")
+    shown = kernel("%perfwizard exp -o wizard")
+    assert shown.ok
+    assert "application/vnd.jupyter.widget-view+json" in shown.types
