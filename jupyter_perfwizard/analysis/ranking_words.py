@@ -110,12 +110,11 @@ def _guess(ranking: Ranking) -> Iterator[str]:
     """A leader may owe its place to a model that could mean almost anything."""
     head = ranking.head
     first, surest = head.iloc[0], head.iloc[int(head["lower"].fillna(0).argmax())]
-    if ranking.adds_up and first["upper"] > _GUESS * first["lower"] >= 0 and surest.name != 0:
-        estimate = _estimate(ranking, surest["value"], surest["lower"], surest["upper"])
-        yield (
-            "The leader's figure is little more than a guess. The cost that is surest to be "
-            f"large is {_subject(surest)}: {estimate}."
-        )
+    if ranking.adds_up and first["upper"] > _GUESS * first["lower"] >= 0:
+        yield "The leader's figure is little more than a guess."
+        if surest.name != 0 and surest["share"] >= _NOTABLE_SHARE:
+            estimate = _estimate(ranking, surest["value"], surest["lower"], surest["upper"])
+            yield f"The cost that is surest to be large is {_subject(surest)}: {estimate}."
 
 
 def _riser(ranking: Ranking) -> Iterator[str]:
@@ -152,7 +151,13 @@ def disagreement(ranking: Ranking) -> Iterator[Finding]:
         return
     unit, coverage = ranking.costs.metric.unit, ranking.costs.coverage(ranking.variant)
     parts, whole = amount(ranking.parts_sum, unit), amount(own.value, unit)
-    if ranking.total_from_parts:
+    if ranking.total_from_parts and ranking.parts_sum < own.value:
+        yield Finding(
+            severity="info",
+            cause=f"The total is the sum of the parts, {parts}. The fit of the whole alone gives "
+            f"{whole}, but is far less certain.",
+        )
+    elif ranking.total_from_parts:
         yield Finding(
             severity="warning",
             cause=f"The total is the sum of the parts, {parts}. The fit of the whole alone gives "

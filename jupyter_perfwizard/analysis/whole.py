@@ -12,6 +12,7 @@ from jupyter_perfwizard.core.curves import DRAWS, Curves, Points, count_points, 
 
 DISAGREEMENT = 1.2
 OVERLAP = 1.1
+_SURE = 0.9
 _UNCERTAIN_PARTS = 32  # The largest ones. The errors of the many small ones average out.
 
 
@@ -21,7 +22,7 @@ class Whole:
     Predicts like one row of `Curves`: as the root's own model, or as the sum of the parts.
 
     A steep part that is still small in the runs does not show in the root's own fit. So the
-    sum takes over where it is clearly larger outside the runs, unless the parts overlap.
+    sum takes over outside the runs where it rules that fit out, unless the parts overlap.
     """
 
     costs: Costs
@@ -45,21 +46,47 @@ class Whole:
             values = costs.values_at(self.variant, outside)[:, None]
         else:
             values = costs.values(rows, outside)
-        values, own = np.nan_to_num(values), self.own_model.values(outside)[0]
-        larger = (values.sum(axis=0) > DISAGREEMENT * own) & (own > 0)
-        chosen[chosen] = larger
-        return chosen, values[:, larger]
+        values = np.nan_to_num(values)
+        summed, own = values.sum(axis=0), self.own_model.values(outside)[0]
+        apart = (np.maximum(summed, own) > DISAGREEMENT * np.minimum(summed, own)) & (own > 0)
+        apart &= summed > 0
+        if apart.any():
+            apart[apart] = self._refute(_only(outside, apart), values[:, apart])
+        chosen[chosen] = apart
+        return chosen, values[:, apart]
+
+    def _refute(self, points: Points, values: np.ndarray) -> np.ndarray:
+        """
+        Whether the parts rule the root's prediction out; many vague ones are often large by chance.
+
+        A smaller sum counts only where the root's own interval allows it.
+        """
+        lower, upper = self._ends(points, values, _SURE)
+        own, own_lower, _ = (row[0] for row in self.own_model.predict(points, _SURE))
+        return (lower > own) | ((upper < own) & (values.sum(axis=0) >= own_lower))
 
     def from_parts(self, points: Points) -> np.ndarray:
         return self._parts(points)[0]
 
-    def _summed_draws(self, points: Points, values: np.ndarray, count: int) -> np.ndarray:
+    def _largest(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the largest parts, and the sum of the others."""
         order = np.argsort(-(values / values.sum(axis=0)).max(axis=1))
         rows = self.costs.parts.rows_of(self.variant)[order[:_UNCERTAIN_PARTS]]
-        summed = values[order[_UNCERTAIN_PARTS:]].sum(axis=0)[:, None] + np.zeros(count)
+        return rows, values[order[_UNCERTAIN_PARTS:]].sum(axis=0)
+
+    def _ends(self, points: Points, values: np.ndarray, level: float) -> list[np.ndarray]:
+        """The errors of extrapolation tend to go together, so the ends add in full."""
+        rows, rest = self._largest(values)
+        _, *ends = self.costs.parts.curves.take(rows).predict(points, level)
+        return [rest + np.nansum(self.costs.possible(rows, end), axis=0) for end in ends]
+
+    def _summed_draws(self, points: Points, values: np.ndarray, count: int) -> np.ndarray:
+        """In ascending order, with errors that go together as in `_ends`."""
+        rows, rest = self._largest(values)
+        summed = rest[:, None] + np.zeros(count)
         for block in row_blocks(len(rows), summed.size):
             draws = self.costs.parts.curves.take(rows[block]).draws(points, count)
-            summed += np.nansum(self.costs.possible(rows[block], draws), axis=0)
+            summed += np.nansum(self.costs.possible(rows[block], np.sort(draws)), axis=0)
         return summed
 
     def values(self, points: Points) -> np.ndarray:
@@ -70,15 +97,16 @@ class Whole:
     def draws(self, points: Points, count: int = DRAWS) -> np.ndarray:
         found, (chosen, parts) = self.own_model.draws(points, count), self._parts(points)
         if chosen.any():
-            found[0, chosen] = self._summed_draws(_only(points, chosen), parts, count)
+            summed = self._summed_draws(_only(points, chosen), parts, count)
+            places = found[0, chosen].argsort().argsort()
+            found[0, chosen] = np.take_along_axis(summed, places, axis=1)
         return found
 
     def predict(self, points: Points, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         value, lower, upper = np.array(self.own_model.predict(points, level))
         chosen, parts = self._parts(points)
         if chosen.any():
-            draws = self._summed_draws(_only(points, chosen), parts, DRAWS)
-            ends = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+            ends = self._ends(_only(points, chosen), parts, level)
             value[0, chosen], (lower[0, chosen], upper[0, chosen]) = parts.sum(axis=0), ends
         return value, np.minimum(lower, value), np.maximum(upper, value)
 

@@ -97,6 +97,22 @@ def test_a_steep_part_that_the_root_hides_sets_the_total():
     assert "misses a part" in causes(largest)
 
 
+def test_sure_parts_overrule_a_vague_fit_of_the_whole():
+    models = fitted(LAWS)
+    noise = [fitted({"main": lambda p: 1e4}, noise=0.1, repeat=20, seed=seed) for seed in (1, 2)]
+    vague = models.select(callpath="main") * 3 + noise[0] - noise[1]
+    mixed = models.select(callpath="main->*").merge(vague)
+    mixed = replace(mixed, experiment=models.experiment, options={}, metric_info=models.metric_info)
+    case = pw.bottlenecks(mixed, at={"p": 4096}).cases[0]
+    assert case.own_total.lower < 461.6 < case.own_total.value / 1.2
+    assert case.total.value == pytest.approx(461.6, rel=0.02)
+
+
+def test_uncertain_parts_do_not_set_the_total(shared_data):
+    case = study(shared_data, "lulesh_weak_caliper", p=32768).cases[0]
+    assert case.total == case.own_total
+
+
 def test_a_whole_that_outgrows_its_parts_is_reported():
     models = fitted(LAWS)
     steeper = fitted({"main": lambda p: 52 + 0.1 * p + 1e-3 * p * p})
