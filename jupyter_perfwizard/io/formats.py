@@ -67,12 +67,13 @@ def read_one(
     form: str,
     parameters: Sequence[str] | None,
     metrics: Sequence[str] | None,
+    skip_damaged: bool,
 ) -> Experiment:
     """One file or folder in any format but that of tables. It may have more than `metrics`."""
     if form in PROFILE_FORMATS:
         return PROFILE_FORMATS[form].read(path, metrics)
     if form == RUN_FOLDER:
-        return run_folder.read(path)
+        return run_folder.read(path, skip_damaged=skip_damaged)
     if form == PROJECT:
         return _stored_experiment(path)
     with reading(path, f"file in the format {form}"):

@@ -81,9 +81,13 @@ def follows(points: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
 
 
 def _goes_along(points: pd.DataFrame, name: str, chosen: list[str]) -> bool:
-    """Whether it mostly rises or mostly falls with a parameter that determines it."""
-    leaders = [c for c in chosen if is_numeric_dtype(points[c]) and determined(points, name, [c])]
-    return any(abs(points[name].rank().corr(points[c].rank())) > _CLOSE_RANKS for c in leaders)
+    """Whether a category determines it, or a number with which it mostly rises or falls."""
+    return any(
+        not is_numeric_dtype(points[leader])
+        or abs(points[name].rank().corr(points[leader].rank())) > _CLOSE_RANKS
+        for leader in chosen
+        if determined(points, name, [leader])
+    )
 
 
 def _differs_in_one_run(runs: pd.DataFrame, name: str, chosen: list[str]) -> bool:

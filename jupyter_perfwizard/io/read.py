@@ -159,7 +159,9 @@ def _from_paths(given: list[str], request: _Request) -> Experiment:
 def _read_one(source: Source, request: _Request) -> Experiment:
     if source.format == formats.TABLE:
         return to_experiment(_open_table(source), None, request.metrics)
-    return formats.read_one(source.path, source.format, request.parameters, request.metrics)
+    return formats.read_one(
+        source.path, source.format, request.parameters, request.metrics, request.skip_damaged
+    )
 
 
 def _open_table(source: Source) -> Table:

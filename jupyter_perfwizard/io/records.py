@@ -41,8 +41,8 @@ class Records:
     ) -> None:
         """The mean of `count` repetitions, with their standard deviation."""
         known = number(count) > 1 and number(spread) >= 0
-        rest = (number(spread), number(count)) if known else (None, None)
-        self._rows.append((*self._key(point, callpath, metric), number(mean), *rest))
+        spread, count = (number(spread), number(count)) if known else (None, None)
+        self._rows.append((*self._key(point, callpath, metric), number(mean), spread, count))
 
     def _key(self, point: Point, callpath: str, metric: str | Metric) -> tuple[int, str, str]:
         if isinstance(metric, Metric):

@@ -73,11 +73,11 @@ def test_processes_are_written_when_asked(tmp_path):
 
 
 def test_extrap_gets_only_call_paths_that_have_every_point(tmp_path):
-    table = pd.DataFrame({"p": [1, 2, 2], "callpath": ["a", "a", "b"], "time": [1.0, 2, 3]})
+    table = pd.DataFrame({"p": [1, 2, 4, 8], "callpath": [*"aaab"], "time": [1.0, 2, 4, 3]})
     (finding,) = export(pw.read(table), tmp_path / "out.jsonl")
-    assert "leaves out b" in finding.cause
+    assert "leaves out 1 of 4 measurements, such as b at p=8" in finding.cause
     assert [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()] == [
-        {"params": {"p": p}, "callpath": "a", "metric": "time", "value": p} for p in (1, 2)
+        {"params": {"p": p}, "callpath": "a", "metric": "time", "value": p} for p in (1, 2, 4)
     ]
 
 

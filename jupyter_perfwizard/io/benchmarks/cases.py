@@ -70,7 +70,7 @@ def _most_shared(cases: Sequence[Case], known: Sequence[str]) -> list[str]:
     def reach(keys: tuple[str, ...]) -> tuple[int, int]:
         return sum(count for other, count in sets.items() if set(keys) <= set(other)), len(keys)
 
-    return list(max(filter(None, sets), key=reach, default=()))
+    return list(max((keys for keys in sets if keys), key=reach, default=()))
 
 
 def constant_arguments(cases: Sequence[Case]) -> Point:

@@ -62,7 +62,9 @@ def read(path: Path, parameters: Sequence[str] | None = None) -> Experiment:
     arguments = {key for case in cases for key in case.arguments}
     for point, name, kinds in on_shared_parameters(cases, parameters, records):
         _add(records, point, name, kinds, arguments)
-    facts = {key: context[key] for key in ("host_name", "date", "executable") if key in context}
+    facts: Point = {
+        key: context[key] for key in ("host_name", "date", "executable") if key in context
+    }
     return records.experiment({**facts, **constant_arguments(cases)})
 
 
@@ -86,7 +88,8 @@ def _entries(path: Path) -> tuple[list[Any], dict[str, Any]]:
 
 def _split(name: str) -> tuple[str, Point]:
     """Of "BM_copy/8/threads:4", the name and n=8, threads=4. Later ones are arg2, arg3."""
-    words, arguments, position = [], {}, 0
+    words: list[str] = []
+    arguments, position = {}, 0
     for part in name.split("/"):
         match = _ARGUMENT.fullmatch(part) if words else None
         if match and match[1] not in _OPTIONS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -64,7 +65,7 @@ class _Reader:
             )
         # The first versions of Extra-P had one parameter, and did not name it.
         point = dict(zip(self.parameters or ["p"], self.points[self.done], strict=True))
-        values = [_number(word) for word in text.split()] or [None]
+        values = [_number(word) for word in text.split()] or [math.nan]
         self.records.add(point, self.callpath, self.metric, values)
         self.done += 1
 

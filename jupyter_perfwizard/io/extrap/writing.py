@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.targets import point_text
 
 _MOST_TEXT_PARAMETERS = 4
+_MOST_SETS_TRIED = 50
 _SERIES = ["callpath", "metric"]
 
 
@@ -33,24 +35,24 @@ def on_full_grid(exp: Experiment) -> tuple[pd.DataFrame, list[Finding]]:
         )
     frame = exp.to_frame().sort_values(parameters, kind="stable")
     cells = frame.groupby([*_SERIES, *parameters], sort=False)["value"].agg(list).reset_index()
-    points = len(cells[parameters].drop_duplicates())
-    whole = cells.groupby(_SERIES)["value"].transform("size") == points
-    if not whole.any():
-        example = point_text(cells[parameters].iloc[-1].to_dict())
-        raise PerfwizardError(
-            f"Extra-P needs a call path that is measured at all {points} points, such as "
-            f"{example}, and none is. Select call paths that share their points."
-        )
-    findings = []
-    if not whole.all():
-        finding = Finding(
-            severity="warning",
-            cause="Extra-P needs every call path at every point, so the export leaves out "
-            f"{listing(cells['callpath'][~whole].unique(), 3)} where points are missing.",
-            remedy="Export them on their own with select(callpath=...), or as CSV.",
-        )
-        findings.append(finding)
-    return cells[whole].set_index(_SERIES), findings
+    point, series = (cells.groupby(keys).ngroup() for keys in (parameters, _SERIES))
+    measured = point.groupby(series).agg(frozenset)
+    # Of the sets of points that some call path has, the one that keeps most of the values.
+    counts = Counter(measured)
+    common = [points for points, _ in counts.most_common(_MOST_SETS_TRIED)]
+    best = max(common, key=lambda own: len(own) * sum(n for s, n in counts.items() if own <= s))
+    kept = point.isin(best) & series.map(measured.map(best.issubset))
+    if kept.all():
+        return cells.set_index(_SERIES), []
+    lost = cells[~kept].iloc[0]
+    finding = Finding(
+        severity="warning",
+        cause=f"Extra-P needs every call path at every point, so the export leaves out "
+        f"{(~kept).sum():,} of {len(kept):,} measurements, such as {lost['callpath']} at "
+        f"{point_text(lost[parameters].to_dict())}.",
+        remedy="Export those on their own with select(...), or all as CSV.",
+    )
+    return cells[kept].set_index(_SERIES), [finding]
 
 
 def _series(cells: pd.DataFrame) -> Iterator[tuple[Any, pd.DataFrame]]:

@@ -93,7 +93,7 @@ def _workbook(path: Path) -> Table:
     if not tables:
         raise no_table(str(path), has_numbers)
     chosen = max(tables, key=lambda name: tables[name][1].size)
-    table = from_cells(*tables.pop(chosen), f'{path}, sheet "{chosen}", row')
+    table = from_cells(*tables.pop(chosen), f'{path}, sheet "{chosen}", row', "cells")
     if not tables:
         return table
     return table.with_findings(

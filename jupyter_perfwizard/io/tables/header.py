@@ -11,7 +11,7 @@ from jupyter_perfwizard.io.spreadsheet import unguarded
 from jupyter_perfwizard.io.tables.numbers import MISSING, is_number, is_unit, standard_unit
 from jupyter_perfwizard.io.vocabulary import meaning
 
-FIRST_ROWS = 400
+FIRST_ROWS = 100
 _NO_UNIT = MISSING | {"count", "#"}
 Row = Sequence[str]
 

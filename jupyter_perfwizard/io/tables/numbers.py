@@ -47,7 +47,7 @@ _MULTIPLES = ("k", "K", "M", "G")
 _BY_CASE = {
     unit.lower(): unit for unit in (*units.SECONDS, *units.BYTES) if unit not in ("B", "KB")
 }
-_SAMPLE = 2000
+_SAMPLE = 200
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ def is_number(cell: str) -> bool:
 def decimal_marks(cells: pd.Series) -> set[str]:
     """The decimal marks that some cell can only be read with. 1,234 could have either."""
     marks = set()
-    for cell in cells.head(_SAMPLE).dropna().unique():
+    with_commas = cells[cells.str.contains(",", regex=False)]
+    for cell in {*cells.dropna().head(_SAMPLE), *with_commas.head(10 * _SAMPLE)}:
         if parts := _split(cell):
             fitting = [mark for mark, form in _GROUPED.items() if form.fullmatch(parts[0])]
             marks.update(fitting if len(fitting) == 1 else [])
@@ -109,7 +110,7 @@ def to_numbers(cells: pd.Series, mark: str | None, unit: str) -> Numbers | None:
 
     `mark` is the decimal mark, or None where nothing tells it. `unit` is that of the header.
     """
-    distinct = cells.head(_SAMPLE).dropna().unique()
+    distinct = cells.dropna().head(_SAMPLE).unique()
     filled = [cell for cell in distinct if cell.lower() not in MISSING]
     if 2 * sum(map(is_number, filled)) < len(filled):
         return None

@@ -69,7 +69,11 @@ def no_table(where: str, has_numbers: bool) -> PerfwizardError:
 def from_cells(
     titles: Sequence[str], cells: pd.DataFrame, place: str, separator: str = ""
 ) -> Table:
-    """From cells that are text or typed already. `place` is like "runs.csv, line"."""
+    """
+    From cells that are text or typed already. `place` is like "runs.csv, line".
+
+    Cells that were typed or saved as text have a `separator`. The rest keep their exact names.
+    """
     where = place.rpartition(",")[0]
     if cells.shape[1] > MOST_COLUMNS:
         raise PerfwizardError(
@@ -77,7 +81,7 @@ def from_cells(
             "row for each call path."
         )
     columns = {i: _cleaned(cells.iloc[:, i]) for i in range(cells.shape[1])}
-    frame = pd.DataFrame(columns).dropna(how="all")
+    frame = pd.DataFrame(columns, copy=False).dropna(how="all")
     frame = _without_repeated_headers(frame, titles)
     if frame.empty:
         raise no_table(where, has_numbers=False)
@@ -97,7 +101,8 @@ def _cleaned(column: pd.Series) -> pd.Series:
     if types.is_any_real_numeric_dtype(column):
         return column.astype(float)
     text = column.astype("str").str.strip()
-    return text.mask(text == "")
+    empty = text == ""
+    return text.mask(empty) if empty.any() else text
 
 
 def _without_repeated_headers(frame: pd.DataFrame, titles: Sequence[str]) -> pd.DataFrame:
@@ -179,7 +184,7 @@ def _typed(table: Table, separator: str) -> Table:
             mark = _decimal_mark(marks[name] or everywhere, frame[name], separator)
             parsed = numbers.to_numbers(frame[name], mark, found[name])
         if parsed is None:
-            frame[name] = _as_typed_names(frame[name])
+            frame[name] = _as_typed_names(frame[name]) if separator else frame[name]
             continue
         if separator == ";" and not everywhere and numbers.has_either_mark(frame[name]):
             cause = f'{table.name}: the mark in the numbers of "{name}" is read as a decimal mark.'

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
+import pyarrow.csv
 
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.findings import Finding
@@ -150,28 +151,48 @@ def _aligned_cells(
 
 def _separated_cells(data: str, separator: str, header: Header, where: str) -> pd.DataFrame:
     body = data.split("\n", header.body)[-1]
-    first = body.split("\n", FIRST_ROWS)[:FIRST_ROWS]
-    count = max(len(header.names), *(len(_split(line, separator)) for line in first))
+    cells = _regular_cells(body, separator, len(header.names))
+    if cells is not None:
+        return cells.set_axis(cells.index + header.body + 1)
+    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=separator != "\t")
+    rows, line = {}, header.body + 1
     try:
-        cells = pd.read_csv(
-            # The empty first row keeps pandas from taking a long one for having an index.
-            io.BytesIO(f"{separator * (count - 1)}\n{body}".encode()),
-            sep=separator,
-            header=None,
-            dtype="str",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=separator != "\t",
+        for row in reader:
+            rows[line], line = row, header.body + reader.line_num + 1
+    except csv.Error:
+        raise _open_quote(where, line) from None  # It has run on for over 100 kB.
+    for line, row in rows.items():
+        if any(map(str.strip, row[len(header.names) :])):
+            raise PerfwizardError(
+                f"{where}, line {line}: there are {len(row)} cells, but the header names "
+                f"{len(header.names)}. Name every column, and put cells that contain "
+                f'"{separator}", such as a decimal comma, in quotes.'
+            )
+    if rows and "\n" in "".join(rows[max(rows)][-1:]) and body.count('"') % 2:
+        raise _open_quote(where, max(rows))
+    cut = [row[: len(header.names)] for row in rows.values()]
+    return pd.DataFrame(cut, index=list(rows), dtype="str")
+
+
+def _open_quote(where: str, line: int) -> PerfwizardError:
+    return PerfwizardError(f"{where}, line {line}: a quote is never closed. Close or remove it.")
+
+
+def _regular_cells(body: str, separator: str, count: int) -> pd.DataFrame | None:
+    """Arrow is ten times as fast as the csv module, where each line is a row of `count` cells."""
+    if ' "' in body:
+        return None
+    names = [str(place) for place in range(count)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.large_string())),
         )
-    except pd.errors.ParserError as error:
-        found = re.search(r"in line (\d+)|at row (\d+)", str(error))
-        line = header.body + (int(found[1]) - 1 if found and found[1] else 0)
-        line += int(found[2]) if found and found[2] else 0
-        fault = "a quote is never closed" if "EOF" in str(error) else "there are too many cells"
-        raise PerfwizardError(
-            f'{where}, line {line}: {fault}. Put text that contains "{separator}" in quotes.'
-        ) from error
-    return cells.set_axis(cells.index + header.body).iloc[1:]
+    except pyarrow.ArrowInvalid:
+        return None
+    return table.to_pandas() if len(table) == body.count("\n") + (body[-1] != "\n") else None
 
 
 def _rows_left_out(

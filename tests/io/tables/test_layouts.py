@@ -62,7 +62,7 @@ REFUSED = {
     "p,time\n2,1.5\n\n# note\n4x,2\n8,2\n": 'line 5: "p" is "4x"',
     'p,time\n2,"1,234"\n4,"2,345"\n': "decimals or thousands",
     'p,time\n2,"1,5"\n4,2.5\n': "decimal mark",
-    "p,time\n2,1,5\n4,2,5\n": "line 2: .*beyond the 2 columns",
+    "p,time\n2,1,5\n4,2,5\n": "line 2: there are 3 cells",
     "p,time\n2,1.5\n,2.5\n8,3\n": 'line 3: "p" has no value',
     "n,time\n4k,1.5\n8k,2.5\n": "1000 or of 1024",
     "p,time\n2,1 s\n4,2 MB\n": "one unit",
@@ -79,7 +79,7 @@ REFUSED = {
     "p,rank,time\n2,0.5,1\n": "whole number",
     "rank,time\n2,1.5\n4,1.2\n": 'call it "ranks"',
     "p,time\n2,1\n4,2\n\nn,bytes\n1,5\n2,6\n4,7\n": 'line 5: "(p|time)" is',
-    "p,time\n" + "2,1\n" * 900 + "4,1,5\n": "line 902: there are too many cells",
+    "p,time\n" + "2,1\n" * 900 + "4,1,5\n": "line 902: there are 3 cells",
 }
 
 
