@@ -14,6 +14,7 @@ from jupyter_perfwizard.core.targets import point_text
 
 MEMORY = "memory_peak"
 MEMORY_NOISE = 2**20  # Allocators take memory in steps, so smaller differences tell nothing.
+_VERDICTS = ("fits", "may not fit", "probably does not fit", "does not fit")
 _VISIBLE = 4 * MEMORY_NOISE
 
 
@@ -42,7 +43,7 @@ def memory_verdict(model: Model, target: Mapping[str, Any], free: float) -> str:
             f"Whether {at} fits in RAM is open. {fact}, but they are too small to show its "
             "growth. Measure larger sizes."
         )
-    verdict = "fits" if upper <= free else "does not fit" if lower > free else "may not fit"
+    verdict = _VERDICTS[sum(end > free for end in (lower, value, upper))]
     return (
         f"{at} {verdict} in RAM: its peak memory is {bytes_text(value)} (90% interval "
         f"{bytes_text(lower)} to {bytes_text(upper)}), against {room}."

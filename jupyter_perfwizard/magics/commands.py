@@ -126,4 +126,6 @@ def _as_usage_error() -> Iterator[None]:
     try:
         yield
     except PerfwizardError as error:
-        raise UsageError(str(error)) from None
+        from jupyter_perfwizard.io.run_findings import RETRY
+
+        raise UsageError(str(error).removesuffix(RETRY)) from None

@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from jupyter_perfwizard.analysis import scale
 from jupyter_perfwizard.analysis.bottlenecks import Bottlenecks
 from jupyter_perfwizard.analysis.diagnose import Diagnosis
 from jupyter_perfwizard.analysis.ranking import Ranking
-from jupyter_perfwizard.analysis.wording import amount, percent, rounded
+from jupyter_perfwizard.analysis.wording import amount, percent, rounded, short_path
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.result import number_text
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.reporting.leaders import Leader
 from jupyter_perfwizard.reporting.plots.ranking import labels, whole_model
-from jupyter_perfwizard.reporting.plots.series import FATE, at_point, runs_of
+from jupyter_perfwizard.reporting.plots.series import FATE, at_point, curve_of, runs_of
 
 MOST_TO_FIX = 2
 NOTABLE_SHARE = 0.1
+_AFFORDABLE = 20  # Times the cost of the largest run.
 _FAR_OFF = 1.5
 RISING = 1.15  # The factor by which a share must grow to count as scaling badly.
 
@@ -99,7 +102,9 @@ def figures(ranking: Ranking, diagnosis: Diagnosis) -> Iterator[Figure]:
         notes.append(f"In a test it missed the largest runs by {percent(facts['holdout_error'])}.")
     if facts["verdict"] != "good" and facts["largest_fit_error"] > NOTABLE_SHARE:
         notes.append(f"Its formula is up to {facts['largest_fit_error']:.0%} off the runs.")
-    yield Figure("Fit of the model", facts["verdict"], " ".join(notes), facts["verdict"])
+    if ranking.total_from_parts:
+        notes.append("The prediction is the sum of its parts.")
+    yield Figure("Fit to the runs", facts["verdict"], " ".join(notes), facts["verdict"])
 
 
 def _reach(ranking: Ranking) -> float:
@@ -117,17 +122,28 @@ def steps(ranking: Ranking, leaders: list[Leader]) -> Iterator[Step]:
         for leader, name in list(zip(notable, names, strict=True))[:MOST_TO_FIX]:
             yield Step(f"Look at {name}.", f"{_stake(ranking, leader)} {_remedy(leader)}")
     along = ranking.along
-    if along and ranking.target[along] > ranking.now[along] > 0:
-        now, target = ranking.now[along], ranking.target[along]
-        run = {**ranking.now, along: min(target, 4 * now)}
-        estimate = whole_model(ranking).predict(run, level=ranking.level).to_frame().iloc[0]
-        unit, subject = ranking.costs.metric.unit, whole_model(ranking).callpath
-        yield Step(
-            f"Check the prediction with a run near {point_text(run)}.",
-            f"The runs end at {along}={number_text(now)}. The models expect "
-            f"{rounded(estimate['lower'])} to {amount(estimate['upper'], unit)} for {subject} "
-            "there; add the run and fit again to narrow the intervals.",
-        )
+    if (
+        along
+        and ranking.target[along] > ranking.now[along] >= ranking.costs.whole.levels(along)[-1] > 0
+    ):
+        yield _next_run(ranking, along)
+
+
+def _next_run(ranking: Ranking, along: str) -> Step:
+    """Up to four times the largest run, but not one whose cost explodes."""
+    model, unit, now = whole_model(ranking), ranking.costs.metric.unit, ranking.now[along]
+    for factor in (4, 2, 1.25, 1.1):
+        size = min(ranking.target[along], np.ceil(factor * now) if now % 1 == 0 else factor * now)
+        run = {**ranking.now, along: size}
+        curve = curve_of(model, run, along, ranking.whole)
+        if curve.value[-1] <= _AFFORDABLE * np.interp(now, curve.x, curve.value):
+            break
+    return Step(
+        f"Check the prediction with a run near {point_text(run)}.",
+        f"The runs end at {along}={number_text(now)}. The models expect "
+        f"{rounded(curve.lower[-1])} to {amount(curve.upper[-1], unit)} for "
+        f"{short_path(model.callpath)} there; add the run and fit again to narrow the intervals.",
+    )
 
 
 def _stake(ranking: Ranking, leader: Leader) -> str:

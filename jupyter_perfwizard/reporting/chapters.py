@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -121,16 +121,16 @@ def scaling_chapter(models: ModelSet, ranking: Ranking) -> Section:
     ]
     for column in [column for column in ("core_hours", "node_hours") if column in frame][:1]:
         ends = (row[column + end] for end in ("", "_lower", "_upper"))
-        said.append(f"One run there takes {estimate_text(*ends, headings[column].lower())}.")
+        said.append(f"One run there takes {estimate_text(ends, headings[column].lower())}.")
     own = [f for f in table.findings if f not in (*models.findings, *ranking.findings)]
     return Section("Scaling", said, plots, [listing], own)
 
 
 def comparison_section(models: ModelSet, other: ModelSet, ranking: Ranking) -> Section:
-    arguments: tuple[Any, ...] = (models, other, ranking.target, ranking.costs.metric.name)
+    arguments = (models, other, ranking.target, ranking.costs.metric.name)
     names, unit = ("this experiment", "the other"), ranking.costs.metric.unit
     said = [
-        f"At {point_text(side.target)}, {name} gives {estimate_text(*side.total, unit)}."
+        f"At {point_text(side.target)}, {name} gives {estimate_text(side.total, unit)}."
         for side, name in zip(comparison.rankings(*arguments), names, strict=True)
         if side.total
     ]

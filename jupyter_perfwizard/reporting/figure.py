@@ -113,7 +113,7 @@ def _shade(axes: Axes, plot: Plot, x: Scale) -> None:
 
 
 def _note(axes: Axes, text: str, at: Any, coords: Any, offset: Any, **style: Any) -> None:
-    style = {"color": FAINT, "fontsize": FONT_SIZE - 1, "zorder": 4} | style
+    style = {"color": FAINT, "fontsize": FONT_SIZE - 1, "zorder": 4, **style}
     axes.annotate(printable(text), at, offset, xycoords=coords, textcoords="offset points", **style)
 
 
@@ -166,7 +166,7 @@ def _boxes(axes: Axes, boxes: Boxes, layer: float) -> None:
     x = np.column_stack([boxes.left, boxes.right, boxes.right, boxes.left])
     y = np.column_stack([boxes.bottom, boxes.bottom, boxes.top, boxes.top])
     edge = 0.6 if len(boxes.texts) else 0
-    style = {"facecolors": boxes.color, "edgecolors": "white", "linewidths": edge}
+    style: dict[str, Any] = {"facecolors": boxes.color, "edgecolors": "white", "linewidths": edge}
     corners = list(np.dstack([x, y]))
     axes.add_collection(PolyCollection(corners, gid=boxes.label, zorder=layer, **style))
 
@@ -179,7 +179,7 @@ def _write_in_boxes(axes: Axes, boxes: Boxes) -> None:
     first = axes.transData.transform(np.column_stack([boxes.left, boxes.bottom]))
     second = axes.transData.transform(np.column_stack([boxes.right, boxes.top]))
     room = np.abs(second - first)
-    for place in np.flatnonzero((room[:, 0] > 5 * size * _LETTER) & (room[:, 1] > size)):
+    for place in np.flatnonzero((room[:, 0] > 5 * size * _LETTER) & (room[:, 1] > size)).tolist():
         text, letters = boxes.texts[place], int((room[place, 0] - 5) / (size * _LETTER))
         text = text if len(text) <= letters else text[: letters - 1] + "…"
         at = (boxes.left[place], (boxes.bottom[place] + boxes.top[place]) / 2)

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.io import run_folder
+from jupyter_perfwizard.io.run_findings import RETRY
 from jupyter_perfwizard.running.next_run import guess
 from jupyter_perfwizard.running.progress import Progress
 from jupyter_perfwizard.running.run import run
@@ -77,7 +78,10 @@ class Sweep:
                 self._note("The sweep was interrupted, so some runs were not made.", "")
             if not self._finished():
                 raise PerfwizardError(f"No run was finished. {self._findings[0].cause}")
-            return run_folder.read(self._folder, self._finished()).with_findings(*self._findings)
+            exp = run_folder.read(self._folder, self._finished())
+            # A sweep is not resumed, so that advice does not hold.
+            found = (replace(f, remedy=f.remedy.removesuffix(RETRY)) for f in exp.findings)
+            return replace(exp, findings=tuple(found)).with_findings(*self._findings)
         finally:
             # The output of a failed run is all that explains it.
             if not run_folder.failed_runs(self._folder, self._finished()):

@@ -69,7 +69,7 @@ def test_a_cell_is_modeled_in_time_and_in_its_own_native_memory(kernel):
         "    fill()\n"
         "time.sleep(n * 1e-9)"
     )
-    assert "n=1e+13 does not fit in RAM" in shown.text
+    assert re.search(r"n=1e\+13 (probably )?does not fit in RAM", shown.text)
     assert re.search(r"main->\$fill\$ +time \(s\) .* O\(.*(good|weak|poor)", shown.text)
     assert {"image/png", "text/html"} <= shown.types
     times, peaks = measured(kernel, "time"), measured(kernel, "memory_peak")
@@ -129,6 +129,7 @@ def test_bad_input_gets_one_message(kernel, cell, message):
     assert message in shown.text
     assert "UsageError" in shown.text
     assert "Traceback" not in shown.text
+    assert "retry" not in shown.text
 
 
 @pytest.mark.parametrize(

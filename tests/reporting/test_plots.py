@@ -40,6 +40,7 @@ def test_outliers_and_runs_left_out_look_different(simulate):
     assert mark(plot, "outlier, not fitted").keys == [{"p": 4, "repetition": 2}]
     assert set(mark(plot, "left out").x) == {1}
     assert len(mark(plot, "measured").x) == 24
+    assert plot.measured == (2, 32)
 
 
 def test_a_change_of_regime_is_marked(simulate):
@@ -71,6 +72,7 @@ def test_slices_and_heat_map_follow_the_law(grid_models):
 
 def test_a_target_off_the_grid_is_shown_beside_the_nearest_runs(grid_models):
     plot = model.model_plot(grid_models["main"], {"p": 1024, "n": 3200})
+    assert mark(plot, "prediction").style == "dashed"
     assert {key["n"] for key in mark(plot, "measured").keys} == {1600}
     assert mark(plot, "prediction").y[0] == pytest.approx(2 * mark(plot, "n=1600").y[0], rel=0.1)
 

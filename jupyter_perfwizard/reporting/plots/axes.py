@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,8 @@ def grid(levels: Sequence[float], target: float) -> np.ndarray:
     return np.unique([*scale.spaced(min(marks), max(marks), STEPS)[1:-1], *inner, *marks])
 
 
-def estimate_text(value: float, lower: float, upper: float, unit: str) -> str:
+def estimate_text(estimate: Iterable[float], unit: str) -> str:
+    value, lower, upper = estimate
     return f"{amount(value, unit)} (90%: {rounded(lower)} to {rounded(upper)})"
 
 

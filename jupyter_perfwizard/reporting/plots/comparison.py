@@ -74,13 +74,17 @@ def variants_plot(models: ModelSet, at: Point | None = None, metric: str | None 
 
 def _overlay(cases: list[Ranking], names: Sequence[str], callpath: str | None) -> Plot:
     along, info = scale_parameter(cases[0].costs.whole, cases[0].target), cases[0].costs.metric
-    callpath = callpath or whole_model(cases[0]).callpath
+    of_program, callpath = callpath is None, callpath or whole_model(cases[0]).callpath
     marks: list[Mark] = []
     values, spread, levels = [], [], []
     for place, (ranking, name) in enumerate(zip(cases, names, strict=True)):
         whole, point, tone = ranking.costs.whole, ranking.target, color(place)
-        model = Model(whole, row_of(ranking, whole.tree.texts[whole.tree.find(callpath)[0]]))
-        curve, runs = curve_of(model, point, along), runs_of(model)
+        if of_program and ranking.whole:
+            model = whole_model(ranking)
+        else:
+            model = Model(whole, row_of(ranking, whole.tree.texts[whole.tree.find(callpath)[0]]))
+        curve = curve_of(model, point, along, ranking.whole if of_program else None)
+        runs = runs_of(model)
         held = {n: point[n] for n in scale.varied_parameters(whole) if n != along}
         runs = runs[at_point(runs, held) & (runs[FATE] == "used")]
         marks = [curve.band(tone), *marks, *curve.lines(tone, name)]
@@ -118,7 +122,7 @@ def difference_plot(
         table, offset = _estimates(ranking, paths), 0.38 * (side - 0.5)
         says = [
             f"{path} in {name}: "
-            + ("absent" if np.isnan(row[0]) else estimate_text(*row, info.unit))
+            + ("absent" if np.isnan(row[0]) else estimate_text(row, info.unit))
             for path, row in zip(paths, table.to_numpy(), strict=True)
         ]
         value, lower, upper = np.nan_to_num(table.to_numpy().T)

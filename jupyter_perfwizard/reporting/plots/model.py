@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.whole import Whole
 from jupyter_perfwizard.analysis.wording import percent, rounded, short_path
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment
@@ -61,11 +63,16 @@ def model_plot(
     along: str | None = None,
     rivals: bool = True,
     left_out: Experiment | None = None,
+    whole: Whole | None = None,
 ) -> Plot:
-    """The runs, the prediction with its interval up to the target, and the rival formulas."""
+    """
+    The runs, the prediction with its interval up to the target, and the rival formulas.
+
+    `left_out` has runs that the user removed. `whole` predicts in place of the model of a root.
+    """
     models, metric = model.models, model.models.metric(model.metric)
     point, along = _point_and_axis(model, at, along)
-    curve, runs = curve_of(model, point, along), runs_of(model, left_out)
+    curve, runs = curve_of(model, point, along, whole), runs_of(model, left_out)
     marks: list[Mark] = [curve.band(color(0), f"{LEVEL:.0%} interval"), *_regimes(model, along)]
     marks += _rivals(model, point, along, curve.x) if rivals else []
     held = {name: point[name] for name in scale.varied_parameters(models) if name != along}
@@ -74,10 +81,17 @@ def model_plot(
     here = at_point(runs, measured)
     if measured != held:
         marks += curve_of(model, {**point, **measured}, along).lines(GREY, point_text(measured))
-    if runs[along][here].nunique() < 3 and not here.all():  # A design that is not a grid.
+    scattered = runs[along][here].nunique() < 3 and not here.all()  # The design is no grid.
+    if scattered:
         style = {"label": "other runs", "color": GREY, "shape": "ring"}
         marks.append(run_points(runs[~here], along, metric.unit, **style))
-    marks += curve.lines(color(0), "prediction")
+    fitted = runs[along][(here | scattered) & (runs[FATE] == "used")]
+    if len(fitted):  # This call path may have fewer runs than others.
+        curve = replace(curve, measured=(float(fitted.min()), float(fitted.max())))
+    if any(scale.reach(models, name, value) > 1 for name, value in held.items()):
+        marks.append(Line(curve.x, curve.value, "prediction", color(0), "dashed"))
+    else:
+        marks += curve.lines(color(0), "prediction")
     for fate, style in _FATES.items():
         chosen = runs[here & (runs[FATE] == fate)]
         if len(chosen):
@@ -194,7 +208,7 @@ def heat_plot(
     for place, cell in enumerate(scale.records(table[[x, y]])):
         number = f"{value[place]:.2g}" if not 0.01 <= abs(value[place]) < 1e5 else ""
         texts.append((number or rounded(value[place])) + "*" * int(outside[place]))
-        estimate = estimate_text(value[place], lower[place], upper[place], metric.unit)
+        estimate = estimate_text((value[place], lower[place], upper[place]), metric.unit)
         tooltips.append(f"{point_text(cell)}: {estimate}")
     shape = (len(rows), len(columns))
     colors = Axis(metric.name, metric.unit, log=metric_axis(metric, value).log)

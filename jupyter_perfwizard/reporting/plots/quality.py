@@ -120,14 +120,14 @@ def holdout_plot(model: Model) -> Plot:
     held, runs = held[at_point(held, last)], runs[at_point(runs, last)]
     runs = runs.groupby(alone.numeric_parameters, as_index=False)[["value"]].mean()
     ends = held[["predicted", "lower", "upper"]].to_numpy()
-    predicted = (f"predicted {estimate_text(*row, metric.unit)}" for row in ends)
+    predicted = (f"predicted {estimate_text(row, metric.unit)}" for row in ends)
     measured = (
         f"measured {amount(value, metric.unit)}; the prediction is off by {error:+.0%}"
         for value, error in held[["measured", "error"]].to_numpy()
     )
     fitted = (amount(value, metric.unit) for value in runs["value"])
     guess = {"label": f"predicted, with {LEVEL:.0%} interval", "shape": "diamond"}
-    marks = [
+    marks: list[Mark] = [
         _points(model, runs, along, "value", fitted, label="fitted to"),
         whiskers(held[along].to_numpy(), ends[:, 1], ends[:, 2], color=color(1)),
         _points(model, held, along, "predicted", predicted, color=color(1), **guess),

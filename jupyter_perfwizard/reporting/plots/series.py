@@ -11,6 +11,7 @@ import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
 from jupyter_perfwizard.analysis.diagnose_details import measurements_of
+from jupyter_perfwizard.analysis.whole import Whole
 from jupyter_perfwizard.analysis.wording import amount
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.model import Model
@@ -117,17 +118,17 @@ class Curve:
     def marker(self, point: Point, along: str, unit: str, **style: Any) -> Points:
         """The prediction at the target."""
         place = int(np.abs(self.x - point[along]).argmin())
-        estimate = estimate_text(self.value[place], self.lower[place], self.upper[place], unit)
+        estimate = estimate_text((self.value[place], self.lower[place], self.upper[place]), unit)
         tooltips = [f"{point_text(point)}: predicted {estimate}"]
         x, y = [point[along]], [self.value[place]]
         return Points(x, y, shape="diamond", sizes=[1.4], tooltips=tooltips, **style)
 
 
-def curve_of(model: Model, point: Point, along: str) -> Curve:
-    """From the smallest run to the target, with the other parameters as in `point`."""
+def curve_of(model: Model, point: Point, along: str, whole: Whole | None = None) -> Curve:
+    """From the smallest run to the target. `whole` predicts in place of the model of a root."""
     levels = model.models.levels(along)
     x = grid(levels, point[along])
     points = numeric_points(model.models, pd.DataFrame({**point, along: x}))
-    found = model.models.curves.take(np.array([model.row])).predict(points, LEVEL)
+    found = (whole or model.models.curves.take(np.array([model.row]))).predict(points, LEVEL)
     value, lower, upper = (np.where(np.isfinite(a[0]), a[0], np.nan) for a in found)
     return Curve(x, value, lower, upper, (levels[0], levels[-1]))
