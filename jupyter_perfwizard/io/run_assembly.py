@@ -59,7 +59,7 @@ class Assembly:
         self.runs: list[dict[str, Any]] = []
         self.rows: list[tuple[int, int, int, int, int, float]] = []
         self.frames: list[pd.DataFrame] = []
-        self.places: list[tuple[int, int, int]] = []
+        self.places: list[tuple[int, ...]] = []
         self.tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
         self.findings: list[Finding] = []
 
@@ -71,7 +71,8 @@ class Assembly:
         for name, value in printed.items():
             self._add_value(number, replace(guess_metric(name), kind="inclusive"), WHOLE, value)
         profiles = {**profiles, **self._own_profile(run)}
-        taken, metadata = set(printed), {}
+        taken = set(printed)
+        metadata: dict[str, Any] = {}
         for source, profile in profiles.items():
             if source == "regions":
                 profile = _fitted_regions(profile, run, alone=len(profiles) == 1)
@@ -86,8 +87,7 @@ class Assembly:
     def _own_profile(self, run: Finished) -> dict[str, Experiment]:
         """What the program's own profiler wrote. The run stands without it."""
         try:
-            others = any(path.name not in _OWN_FILES for path in run.place.iterdir())
-            profile = read_profiles(run.place) if others else None
+            profile = read_profiles(run.place, ignored=_OWN_FILES)
         except PerfwizardError as error:
             self.findings.append(
                 Finding(severity="warning", cause=f"A profile is left out: {error}")

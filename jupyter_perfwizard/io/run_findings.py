@@ -16,7 +16,7 @@ from jupyter_perfwizard.io.run_output import last_words
 
 LAUNCHERS = re.compile(r"(mpirun|mpiexec|srun|aprun|jsrun)(\.\w+)?")
 _MOST_KINDS_OF_FAILURE = 10
-_RETRY = "Once the cause is mended, run again with retry=True (--retry)."
+RETRY = "Once the cause is mended, run again with retry=True (--retry)."
 
 
 def _points(runs: Sequence[Finished]) -> str:
@@ -40,7 +40,7 @@ def failures(failed: Sequence[Finished], total: int) -> Iterator[Finding]:
             cause=f"{len(runs):,} of {count_text(total, 'run')} failed, at {_points(runs)}, and "
             f"{'is' if len(runs) == 1 else 'are'} left out. "
             f"{'It' if len(runs) == 1 else 'The first'} {_story(runs[0])}",
-            remedy=f"Its output is in {runs[0].place}. {_RETRY}",
+            remedy=f"Its output is in {runs[0].place}. {RETRY}",
         )
 
 
@@ -49,7 +49,7 @@ def nothing_succeeded(into: Path, failed: Sequence[Finished], planned: int) -> s
         return f"None of the {count_text(planned, 'run')} in {into} has finished. Run the plan."
     return (
         f"No run succeeded, and {len(failed):,} failed. The first, at {_points(failed[:1])}, "
-        f"{_story(failed[0])} Its output is in {failed[0].place}. {_RETRY}"
+        f"{_story(failed[0])} Its output is in {failed[0].place}. {RETRY}"
     )
 
 
@@ -127,6 +127,6 @@ def _mixed_conditions(runs: Sequence[Finished]) -> Iterator[Finding]:
     if rebuilt and not any("setup" in run.spec for run in runs):  # A set-up may build it anew.
         yield Finding(
             severity="warning",
-            cause=f"The program changed between runs: {listing(sorted(e for _, e in editions), 3)}.",
+            cause=f"The program changed meanwhile: {listing(sorted(e for _, e in editions), 3)}.",
             remedy="If it now does different work, measure again into a new folder.",
         )

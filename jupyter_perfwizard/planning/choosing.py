@@ -76,10 +76,11 @@ class Chooser:
         return fits & (chosen < self.most_turns) & (chosen.sum() < self.turns)
 
     def _fill(self, start: np.ndarray, power: float) -> np.ndarray:
-        """No point gets another turn while one with fewer can be paid for."""
+        """No point is repeated while one of no higher price is not in the plan."""
         chosen = start.copy()
         while (allowed := self._affordable(chosen)).any():
-            rows = np.flatnonzero(allowed & (chosen == chosen[allowed].min()))
+            unvisited = self.prices[allowed & (chosen == 0)].min(initial=np.inf)
+            rows = np.flatnonzero(allowed & ((chosen == 0) | (self.prices < unvisited)))
             rows = rows[np.argsort(-self._scores(chosen, power)[rows], kind="stable")]
             # Among many runs one more changes little, so they are added in growing batches.
             rows = rows[: int(min(1 + chosen.sum() // 12, self.turns - chosen.sum()))]

@@ -146,8 +146,8 @@ def _optimal(
     points: pd.DataFrame, costs: np.ndarray, targets: pd.DataFrame | None, means: _Means
 ) -> np.ndarray:
     """The number of runs at each point."""
-    affordable = np.searchsorted(np.sort(costs).cumsum(), means.budget, side="right")
-    pool = spaces.thinned(points, costs, max(_POOL, 2 * min(means.runs or math.inf, affordable)))
+    affordable = int((np.sort(costs).cumsum() <= means.budget).sum())
+    pool = spaces.thinned(points, costs, max(_POOL, 2 * min(means.runs or affordable, affordable)))
     levels, costs = _levels(points.iloc[pool]), costs[pool]
     # A constant, and a size and an exponent for each parameter; one more point tests them.
     least = min(2 * levels.shape[1] + 2, len(pool))

@@ -21,11 +21,14 @@ MOST_TARGETS = 6
 _SIZE_SPREAD, _EXPONENT_SPREAD, _BEND_SPREAD = 2.0, 0.3, 0.01
 
 
-def gradient(terms: Sequence[Expr], at: Columns, centre: Mapping[str, float]) -> np.ndarray:
+def gradient(
+    terms: Sequence[Expr], at: Columns, centre: Mapping[str, float], doubt: float = 1.0
+) -> np.ndarray:
     """
     How the logarithm of a sum changes with its unknowns: a row per point.
 
-    The exponents count as unknown, since to choose among forms is to estimate them.
+    The exponents count as unknown, since to choose among forms is to estimate them. `doubt` is 0
+    where the form is known.
     """
     size = len(next(iter(at.values())))
     values = np.array([np.broadcast_to(term.evaluate(at), size) for term in terms], dtype=float)
@@ -35,7 +38,8 @@ def gradient(terms: Sequence[Expr], at: Columns, centre: Mapping[str, float]) ->
             columns.append(_SIZE_SPREAD * share)
             for name in sorted(term.names):
                 distance = np.log(at[name] / centre[name])
-                columns += [_EXPONENT_SPREAD * share * distance, _BEND_SPREAD * share * distance**2]
+                slope = doubt * share * distance
+                columns += [_EXPONENT_SPREAD * slope, _BEND_SPREAD * slope * distance]
     return np.nan_to_num(np.transpose(columns), posinf=0, neginf=0)
 
 

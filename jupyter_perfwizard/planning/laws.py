@@ -18,6 +18,8 @@ from jupyter_perfwizard.planning.information import (
 from jupyter_perfwizard.planning.space import spread_over, varying_names
 
 _PROCESSOR_SHAPES = (Shape(-1), Shape(-1), Shape(-1 / 2), Shape(0, 1), Shape(1 / 2), Shape(1))
+# Once a fit has found the form, only the coefficients are in doubt. That is the usual case.
+_DOUBTS = (0.0, 0.0, 0.0, 1.0)
 
 
 def criterion_over_laws(points: pd.DataFrame, targets: pd.DataFrame | None, laws: int) -> Criterion:
@@ -30,7 +32,9 @@ def criterion_over_laws(points: pd.DataFrame, targets: pd.DataFrame | None, laws
     ranges = {name: np.array([logs[name].min(), logs[name].max()]) for name in names}
     centre = {name: np.exp(ends.mean()) for name, ends in ranges.items()}
     random = np.random.default_rng(0)
-    all_gradients = stacked([gradient(_law(ranges, random), at, centre) for _ in range(laws)])
+    all_gradients = stacked(
+        [gradient(_law(ranges, random), at, centre, doubt) for doubt in np.resize(_DOUBTS, laws)]
+    )
     return Criterion(
         all_gradients[:, : len(points)] / NOISE,
         None if targets is None else all_gradients[:, len(points) :],

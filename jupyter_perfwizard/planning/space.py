@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from jupyter_perfwizard.core.formula_parser import parse
 from jupyter_perfwizard.core.plan import Plan, parameter_values
 from jupyter_perfwizard.core.selecting import as_list
 
-Space = Mapping[str, Any] | pd.DataFrame
+Space: TypeAlias = Mapping[str, Any] | pd.DataFrame
 Where = str | Iterable[str] | None
 _CONDITIONS = {*COMPARISONS, "and", "or", "not", "is_square", "is_cube", "is_power_of_two"}
 
@@ -106,7 +106,7 @@ def target_points(target: Space, points: pd.DataFrame) -> pd.DataFrame:
 def count(name: str, given: Any) -> int | None:
     if given is None:
         return None
-    if not (isinstance(given, Real) and 0 < float(given) and float(given) % 1 == 0):
+    if not (isinstance(given, Real) and float(given) > 0 and float(given) % 1 == 0):
         raise PerfwizardError(f"{name}={given!r} is not a positive whole number. Give one.")
     limits.refuse_above(float(given), limits.PLAN_RUNS, f"The value of {name}", "Plan fewer runs.")
     return int(float(given))
@@ -140,7 +140,7 @@ def thinned(points: pd.DataFrame, costs: np.ndarray, size: int) -> np.ndarray:
     random = np.random.default_rng(0)
     places = points[varying_names(points)].rank(method="dense").to_numpy()
     directions = random.normal(size=(64, places.shape[1])) ** 3 / places.max(axis=0)
-    kept = [[(places @ direction).argmax() for direction in directions]]
+    kept = [np.array([(places @ direction).argmax() for direction in directions])]
     by_cost = np.argsort(costs, kind="stable")
     for column in places.T:
         cheapest = by_cost[np.unique(column[by_cost], return_index=True)[1]]

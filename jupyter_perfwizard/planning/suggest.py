@@ -72,8 +72,8 @@ def suggest(
         criterion,
         levels=np.zeros((len(points), 0), dtype=int),
         costs=costs,
-        # With a fixed number of runs, a run that is small beside all so far saves nothing.
-        prices=costs + (spent / runs if runs else 0),
+        # Without a budget, cost counts only as far as it multiplies what has been spent.
+        prices=costs if budget else 1 + np.log1p(costs / spent),
         turns=runs or math.inf,
         budget=limit,
         most_turns=most_turns(runs, None),

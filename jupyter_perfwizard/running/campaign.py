@@ -146,7 +146,7 @@ class Campaign:
                 raise PerfwizardError(
                     f"{name}={value!r} cannot be passed on. Choose another value."
                 )
-        spec = {"name": run_name(point, repetition), "parameters": dict(point)}
+        spec: dict[str, Any] = {"name": run_name(point, repetition), "parameters": dict(point)}
         spec |= {"repetition": repetition, **self._placement(point)}
         if self.env:
             spec["env"] = {name: fill_text(value_text(v), point) for name, v in self.env.items()}

@@ -48,13 +48,14 @@ def as_plan(given: Any) -> Plan:
 def _read_csv(path: Path) -> pd.DataFrame:
     """Unlike measurements, values keep their units and spelling: they go into a command."""
     text = read_text(path)
-    first = next((line for line in text.split("\n") if line.strip(" \t,;")), "")
-    separator = max(",;\t|", key=first.count)
+    head = [line for line in text.split("\n") if line.strip(" \t,;")][:20]
+    # By the names, or, where those are a single cell, as a title is, by all the rows below.
+    separator = max(",;\t|", key=lambda s: (s in "".join(head[:1]), sum(s in row for row in head)))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = {reader.line_num: row for row in reader if "".join(row).strip()}
+    rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
     if len(rows) < 2:
         raise PerfwizardError(f"{path} has no runs. It needs a row of names, and a row per run.")
-    (top, names), *body = rows.items()
+    (top, names), *body = rows
     while not names[-1].strip():
         names.pop()
     names = [unguarded(name.strip()) for name in names]

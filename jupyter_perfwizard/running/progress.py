@@ -83,7 +83,8 @@ class Tracker:
             cpu, memory = self._use(pid) if pid else (None, None)
             counts = (len(self.done), len(self.runs), self.failed)
             times = (time.monotonic() - self.start, self._time_left())
-            self.listener(Progress(*counts, *times, run and run.point, cpu, memory, self.into))
+            point = run.point if run else None
+            self.listener(Progress(*counts, *times, point, cpu, memory, self.into))
 
     def _time_left(self) -> float | None:
         """From a power law through the runs so far, since runs differ in size by far."""

@@ -109,7 +109,7 @@ def _allocation(campaign: Campaign) -> dict[str, int]:
             "nodes": max(-(-ranks // most) for (ranks, _), most in pairs),
             "ntasks-per-node": max(min(ranks, most) * threads for (ranks, threads), most in pairs),
         }
-    ranks, threads = map(max, zip(*shapes, strict=True))
+    threads = max(threads for _, threads in shapes)
     cores = max(ranks * threads for ranks, threads in shapes)
     # Tasks as wide as the widest rank, and as many as give the largest run its cores.
     return {"ntasks": -(-cores // threads), "cpus-per-task": threads}

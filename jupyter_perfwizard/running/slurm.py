@@ -111,10 +111,14 @@ class _Jobs:
         self.psij, self.into, self.queue, self.timeout = psij, into, queue, timeout
         self.notes = into / folder.PRIVATE / "jobs"
         self.notes.mkdir(exist_ok=True)
-        if re.search(r"""["$`\\\n]""", str(into)):
-            raise PerfwizardError(f"PSI/J cannot quote the path {into}. Choose a plainer one.")
-        # Its own polling is put off: it takes jobs that it has lost sight of for completed.
-        config = SlurmExecutorConfig(work_directory=self.notes, initial_queue_polling_delay=10**6)
+        if "${" in str(into):
+            raise PerfwizardError(f"PSI/J would expand the path {into}. Choose a plainer one.")
+        config = SlurmExecutorConfig(
+            # PSI/J's scripts break in a folder whose path needs quotes; its default is ~/.psij.
+            work_directory=self.notes if shlex.quote(str(into)) == str(into) else None,
+            # Its own polling is put off: it takes jobs that it has lost sight of for completed.
+            initial_queue_polling_delay=10**6,
+        )
         self.executor = psij.JobExecutor.get_instance("slurm", config=config)
 
     def id_of(self, run: Run) -> str | None:
@@ -158,7 +162,7 @@ class _Jobs:
                 f"Slurm refused the run {run.name}: {str(error).strip()}. Earlier jobs stay in "
                 "its queue, and the same call submits the rest."
             ) from None
-        atomic.write_text(self.notes / f"{run.name}.id", job.native_id)
+        atomic.write_text(self.notes / f"{run.name}.id", str(job.native_id))
 
     def _resources(self, run: Run) -> Any:
         ranks, per_node = run.spec.get("ranks", 1), run.spec.get("ranks_per_node")

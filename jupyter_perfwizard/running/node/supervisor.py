@@ -151,7 +151,8 @@ class Run:
 
     def collect(self, status: int) -> None:
         wanted = self.run.get("ranks", 1)
-        for _ in range(0 if status else 20):  # A network file system shows files late.
+        patience = 20 if self.launcher and not status else 0  # Other nodes' files may show late.
+        for _ in range(patience):
             if len(list(self.usage.glob("*.rank"))) >= wanted:
                 break
             time.sleep(0.25)

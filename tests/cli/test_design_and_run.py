@@ -1,0 +1,49 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import jupyter_perfwizard as pw
+from jupyter_perfwizard.cli.main import main
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_design_run_and_suggest_work_on_one_folder(capsys):
+    assert main(["design", "n=1,2,4,8,16,32", "--runs", "5", "--at", "n=99", "-o", "plan.csv"]) == 0
+    assert "full grid of 6 runs" in capsys.readouterr().err
+    run = ["run", "echo sum {n}", "--plan", "plan.csv", "--extract", "sum=sum", "--format", "csv"]
+    assert main(run) == 0
+    printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert printed["n"].tolist() == pd.read_csv("plan.csv")["n"].tolist()
+
+    after = ["--after", "runs", "--at", "n=99", "--runs", "2", "-o", "plan.csv"]
+    assert main(["design", "n=16,32,64", *after]) == 0
+    assert main(run) == 0
+    sums = pw.read("runs").select(metric="sum").to_frame()
+    assert len(sums) == 7
+    assert (sums["value"] == sums["n"]).all()
+
+
+def test_a_failed_run_gives_status_1_and_bad_input_2(capsys):
+    assert main(["run", "test {n} = 1", "n=1,2"]) == 1
+    assert "n=2" in capsys.readouterr().err
+    assert main(["run", "true {n}", "n=1,2"]) == 2
+    assert main(["run", "true"]) == 2
+    assert main(["design", "n=1,2,3,4,5", "--runs", "2"]) == 2
+
+
+def test_design_writes_a_script(capsys, monkeypatch):
+    monkeypatch.setenv("PYTHON", sys.executable)
+    script = ["design", "t=2", "--command", "printenv A", "--env", "A=x={t}", "--threads", "t"]
+    assert main([*script, "--script", "shell", "-o", "run.sh"]) == 0
+    subprocess.run(["./run.sh"], check=True)
+    assert Path("runs/t2.r1/stdout.txt").read_text() == "x=2\n"
+    assert main([*script, "--script", "slurm", "--account", "physics"]) == 0
+    assert "#SBATCH --account=physics\n" in capsys.readouterr().out
