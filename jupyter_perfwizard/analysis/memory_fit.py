@@ -28,16 +28,18 @@ def memory_verdict(model: Model, target: Mapping[str, Any], free: float) -> str:
     """A sentence or two on `model`, of bytes, at one point, where `free` bytes are to be had."""
     models, at, room = model.models, point_text(target), f"the {bytes_text(free)} that are free"
     value, lower, upper = model.predict(target).to_frame().iloc[0][["value", "lower", "upper"]]
-    seen = model.predict(scale.measured_points(models, target)).to_frame()["value"]
+    runs = models.experiment or models.predict()
+    own = runs.select(model.variant, callpath=model.callpath, metric=model.metric)
+    seen = own.pooled().values["value"]
     reach = np.prod([scale.reach(models, name, target[name]) for name in models.measured])
     if np.ptp(seen) < _VISIBLE and reach > 1 and seen.max() <= free:
         # The interpreter's own memory hides such growth, and a model of it would be a guess.
-        hidden = seen.max() + _VISIBLE * reach
+        hidden = seen.max() + _VISIBLE * reach**2
         fact = f"The peak memory is about {bytes_text(seen.max())} in every run"
         if hidden <= free:
             return (
-                f"{at} probably fits in RAM. {fact}; growth too small to show there would, if "
-                f"linear, stay below {bytes_text(hidden)}, of {room}."
+                f"{at} probably fits in RAM. {fact}; growth too small to show there would, even if "
+                f"quadratic, stay below {bytes_text(hidden)}, of {room}."
             )
         return (
             f"Whether {at} fits in RAM is open. {fact}, but they are too small to show its "

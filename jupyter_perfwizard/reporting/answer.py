@@ -82,9 +82,11 @@ def figures(ranking: Ranking, diagnosis: Diagnosis) -> Iterator[Figure]:
     metric, first = ranking.costs.metric, ranking.head.iloc[0]
     if total := ranking.total:
         ends = f"{rounded(total.lower)} to {amount(total.upper, metric.unit)}"
-        note = f"{ranking.level:.0%} interval: {ends}"
+        note = f"{ranking.level:.0%} interval: {ends}."
         if (reach := _reach(ranking)) > 1.001:
-            note += f". The target lies {rounded(reach)}× beyond the runs."
+            note += f" The target lies {rounded(reach)}× beyond the runs."
+        if ranking.adds_up and abs(ranking.parts_sum - total.value) > abs(total.value) / 2:
+            note += f" Its parts add up to {amount(ranking.parts_sum, metric.unit)}."
         yield Figure(f"Predicted {metric.name}", amount(total.value, metric.unit), note)
     if ranking.size > 1:
         name, note = (
@@ -119,8 +121,11 @@ def steps(ranking: Ranking, leaders: list[Leader]) -> Iterator[Step]:
     notable = [one for one in leaders if one is leaders[0] or one.row["share"] >= NOTABLE_SHARE]
     if ranking.size > 1 and ranking.adds_up and not ranking.costs.metric.signed:
         names = labels(ranking, [leader.row["callpath"] for leader in notable], 80)
+        said = ""
         for leader, name in list(zip(notable, names, strict=True))[:MOST_TO_FIX]:
-            yield Step(f"Look at {name}.", f"{_stake(ranking, leader)} {_remedy(leader)}")
+            remedy = "The same advice holds." if _remedy(leader) == said else _remedy(leader)
+            yield Step(f"Look at {name}.", f"{_stake(ranking, leader)} {remedy}")
+            said = remedy
     along = ranking.along
     if (
         along
@@ -136,7 +141,7 @@ def _next_run(ranking: Ranking, along: str) -> Step:
         size = min(ranking.target[along], np.ceil(factor * now) if now % 1 == 0 else factor * now)
         run = {**ranking.now, along: size}
         curve = curve_of(model, run, along, ranking.whole)
-        if curve.value[-1] <= _AFFORDABLE * np.interp(now, curve.x, curve.value):
+        if abs(curve.value[-1]) <= _AFFORDABLE * abs(np.interp(now, curve.x, curve.value)):
             break
     return Step(
         f"Check the prediction with a run near {point_text(run)}.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from jupyter_perfwizard.analysis.ranking import Ranking
 from jupyter_perfwizard.core.callpath import Frame
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.model import Model
-from jupyter_perfwizard.core.mpi_calls import mpi_class
+from jupyter_perfwizard.core.mpi_calls import mpi_class, mpi_function
 from jupyter_perfwizard.reporting.plots.ranking import row_of
 from jupyter_perfwizard.reporting.plots.series import only
 from jupyter_perfwizard.reporting.source_excerpts import Excerpt, excerpt
@@ -19,6 +20,11 @@ from jupyter_perfwizard.reporting.source_excerpts import Excerpt, excerpt
 MOST_LEADERS = 5
 LEAST_SHARE = 0.02
 _LOST_CYCLES = 'Runs with collect="mpi" tell the waiting from the transfer.'
+_TO_EVERY_RANK = (
+    "This call moves a piece of data for every rank, so its cost grows with their number. Keep the "
+    "data distributed, exchange only with the ranks that need it, or write it in parallel. "
+    + _LOST_CYCLES
+)
 _ADVICE = {
     "MPI collective": "Time in a collective is often time spent waiting for the slowest rank, so "
     "check the balance of the work before it. Then call it less often, merge calls, or overlap it "
@@ -58,6 +64,8 @@ class Leader:
     @property
     def advice(self) -> str:
         """What usually helps with an MPI call of this kind; "" for other code."""
+        if re.match(r"i?(all)?(gather|scatter|alltoall)", mpi_function(self.name) or ""):
+            return _TO_EVERY_RANK
         return _ADVICE.get(mpi_class(self.name) or "", "")
 
 

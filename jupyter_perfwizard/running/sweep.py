@@ -124,7 +124,7 @@ class Sweep:
             steps = (min(span.last, math.ceil(size * s)) for s in self._strides(name, span))
             fitting = (s for s in steps if self._affords({**point, name: s}, longest))
             size = next(fitting, None) if size < span.last else None
-        return sorted({*sizes, *_between(sizes)})
+        return sorted({*sizes, *_between(sizes, self._needs["time"])})
 
     def _strides(self, name: str, span: Range) -> tuple[float, ...]:
         """Long while a run takes no time, and short where the cost explodes."""
@@ -231,9 +231,10 @@ def _at_least(point: Point, other: Point) -> bool:
     return all(v == other[k] if isinstance(v, str) else v >= other[k] for k, v in point.items())
 
 
-def _between(sizes: list[int]) -> list[int]:
-    """Sizes for the widest gaps, until enough lie within a factor of 64 of the largest."""
-    top = [size for size in sizes if 64 * size >= sizes[-1]]
+def _between(sizes: list[int], seconds: list[float]) -> list[int]:
+    """Sizes for the widest gaps, until enough are near the largest, in size and in time."""
+    tiny = [size for size, own in zip(sizes, seconds, strict=True) if 1000 * own < seconds[-1]]
+    top = [size for size in sizes if 64 * size >= sizes[-1] and size >= max(tiny, default=0)]
     while 1 < len(top) < SIZES:
         place = int(np.diff(np.log(top)).argmax())
         middle = float(f"{math.sqrt(top[place] * top[place + 1]):.3g}")

@@ -76,6 +76,7 @@ def test_picked_sizes_use_the_budget_without_passing_it(monkeypatch, law, last):
     assert 8 < clock.now <= 30
     assert law(max(made)) > 0.4
     assert len({n for n in made if 64 * n >= max(made)}) >= 6
+    assert len({n for n in made if law(n) > 1e-4}) >= 6
     assert made.count(max(made)) >= 2
 
 
