@@ -157,7 +157,7 @@ def _optimal(
     if levels.shape[1]:
         laws = int(np.clip(_LAWS * _POOL // len(pool), 8, _LAWS))
         chooser = Chooser(
-            criterion_over_laws(points.iloc[pool], targets, laws),
+            criterion_over_laws(points.iloc[pool], targets, laws, math.isfinite(means.budget)),
             levels,
             costs * repeat,
             prices=costs if math.isfinite(means.budget) else np.ones(len(pool)),
@@ -251,7 +251,7 @@ def _efficiency(
         rows = np.random.default_rng(0).permutation(np.flatnonzero(runs))[: 3 * _POOL]
         samples.append((rows, runs[rows] * runs.sum() / runs[rows].sum()))
     (own, own_runs), (full, full_runs) = samples
-    criterion = criterion_over_laws(points.iloc[np.r_[own, full]], targets, _LAWS)
+    criterion = criterion_over_laws(points.iloc[np.r_[own, full]], targets, _LAWS, many_runs=False)
     variants = len(spaces.variants(points))
     worth = criterion.worth(np.r_[own_runs, 0 * full_runs] / variants)
     return math.exp(worth - criterion.worth(np.r_[0 * own_runs, full_runs] / variants))

@@ -18,12 +18,17 @@ from jupyter_perfwizard.planning.information import (
 from jupyter_perfwizard.planning.space import spread_over, varying_names
 
 _PROCESSOR_SHAPES = (Shape(-1), Shape(-1), Shape(-1 / 2), Shape(0, 1), Shape(1 / 2), Shape(1))
-# Once a fit has found the form, only the coefficients are in doubt. That is the usual case.
-_DOUBTS = (0.0, 0.0, 0.0, 1.0)
 
 
-def criterion_over_laws(points: pd.DataFrame, targets: pd.DataFrame | None, laws: int) -> Criterion:
-    """Over `laws` sums of the library's common terms, drawn in the same way each time."""
+def criterion_over_laws(
+    points: pd.DataFrame, targets: pd.DataFrame | None, laws: int, many_runs: bool
+) -> Criterion:
+    """
+    Over `laws` sums of the library's common terms, drawn in the same way each time.
+
+    With `many_runs` a fit mostly finds the form, so in most laws only the coefficients are in doubt.
+    """
+    doubts = np.resize([0, 0, 0, 1] if many_runs else 1, laws)
     names = varying_names(points)
     far = points[:0] if targets is None else targets
     far = far.iloc[spread_over(len(far), MOST_TARGETS)]
@@ -32,9 +37,7 @@ def criterion_over_laws(points: pd.DataFrame, targets: pd.DataFrame | None, laws
     ranges = {name: np.array([logs[name].min(), logs[name].max()]) for name in names}
     centre = {name: np.exp(ends.mean()) for name, ends in ranges.items()}
     random = np.random.default_rng(0)
-    all_gradients = stacked(
-        [gradient(_law(ranges, random), at, centre, doubt) for doubt in np.resize(_DOUBTS, laws)]
-    )
+    all_gradients = stacked([gradient(_law(ranges, random), at, centre, doubt) for doubt in doubts])
     return Criterion(
         all_gradients[:, : len(points)] / NOISE,
         None if targets is None else all_gradients[:, len(points) :],

@@ -84,7 +84,7 @@ def _directions(candidates: list[Candidate], at: Columns, precision: np.ndarray)
             [np.broadcast_to(c.formula.evaluate(at), len(precision)) for c in candidates]
         )
         # A rival that falls below zero differs much, but not without bound.
-        floor = np.nanmax(np.abs(values), axis=0) / 100
+        floor = np.nanmedian(np.abs(values), axis=0) / 100
         logs = np.nan_to_num(np.log(np.fmax(values, floor)), posinf=0, neginf=0)
         centre = {name: np.exp(np.log(x[precision > 0]).mean()) for name, x in at.items()}
     weights = np.array([candidate.weight for candidate in candidates])

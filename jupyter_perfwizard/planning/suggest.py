@@ -84,7 +84,7 @@ def suggest(
     price = f", for about {number_text(counts @ costs)} core-seconds" if known else ""
     return Plan(
         table=_numbered_on(spaces.shuffled(points, counts, seed), made, models.parameters),
-        description="They should narrow the models' uncertainty at the target to about "
+        description="If one of the rival forms holds, they narrow the doubt at the target to about "
         f"{narrowed:.0%} of what it is{price}.",
     )
 

@@ -119,11 +119,9 @@ def test_when_no_run_succeeds_the_error_says_why(command, options, reason):
 
 
 def test_a_time_out_ends_the_whole_process_tree(alive):
-    escape = f"{PYTHON} -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(99)'"
-    with pytest.raises(RunError, match="timed out after 1.5 s"):
-        pw.run(
-            f"({escape} > detached &); sleep 99 & echo $! > child; wait", {"n": [1]}, timeout=1.5
-        )
+    escape = "setsid sh -c 'trap \"\" TERM; echo $$; exec sleep 99'"
+    with pytest.raises(RunError, match="timed out after 1 s"):
+        pw.run(f"({escape} > detached &); sleep 99 & echo $! > child; wait", {"n": [1]}, timeout=1)
     assert not alive("detached")
     assert not alive("child")
 
