@@ -20,6 +20,7 @@ _HOMES = {
     "explain": "analysis.lost_cycles_explanation",
     "export": "io.export",
     "fit": "fitting.fit",
+    "library": "fitting.library",
     "load": "io.project",
     "lost_cycles": "analysis.lost_cycles",
     "mean": "core.algebra",

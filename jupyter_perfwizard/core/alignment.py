@@ -233,21 +233,22 @@ def _report_lone_paths(
         findings.append(Finding(severity="info", cause=cause))
 
 
-def concatenated_names(parts: Sequence[Dataset]) -> tuple[dict[str, Any], list[pd.DataFrame]]:
-    """The tree, metrics, roles and findings of all parts, and each part's cells coded by them."""
+def concatenated_names(parts: Sequence[Dataset]) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The tree, metrics, roles and findings of all parts, and all their cells coded by them."""
     tree, moves = union([part.tree for part in parts])
     forms: dict[str, list[Metric]] = {}
     for part in parts:
         for metric in part.metric_info:
             forms.setdefault(metric.name, []).append(metric)
     codes = {name: code for code, name in enumerate(forms)}
-    cells = [
-        part.cells.assign(
-            path=moved[part.cells["path"]],
-            metric=np.array([codes[name] for name in part.metrics])[part.cells["metric"]],
-        )
-        for part, moved in zip(parts, moves, strict=True)
-    ]
+    cells = pd.concat([part.cells for part in parts], ignore_index=True)
+    sizes = [len(part.cells) for part in parts]
+    recodings: dict[str, Any] = {"path": moves, "metric": [[codes[name] for name in p.metrics] for p in parts]}
+    for column, new_codes in recodings.items():
+        starts = np.cumsum([0, *map(len, new_codes)])[:-1]
+        cells[column] = np.concatenate(new_codes)[cells[column] + np.repeat(starts, sizes)]
+    starts = np.cumsum([0, *(len(part.scopes) for part in parts)])[:-1]
+    cells[parts[0].scope_key] += np.repeat(starts, sizes)
     fields = {
         "tree": tree,
         "metric_info": tuple(map(shared_metric, forms.values())),

@@ -97,6 +97,10 @@ class Curves(ABC):
         """The leading formula of each row."""
         return [self.candidates(row)[0].formula for row in range(len(self))]
 
+    def caveat(self, row: int) -> str:
+        """Why a row's predictions differ from its candidates, in sentences; "" if they do not."""
+        return ""
+
     def origin(self, row: int) -> tuple[Curves, int]:
         """The fitted curves and their row that this row is; itself if it is computed."""
         return self, row

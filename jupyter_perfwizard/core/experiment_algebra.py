@@ -71,18 +71,18 @@ def _parameter_column(column: pd.Series) -> pd.Series:
 
 def concatenate(parts: Sequence[Experiment]) -> Experiment:
     """All the runs of all the parts, in time linear in their size. The first names parameters."""
-    fields, recode = concatenated_names(parts)
-    starts = np.cumsum([0, *(len(part.runs) for part in parts)])
+    fields, values = concatenated_names(parts)
+    starts = np.cumsum([0, *(len(part.runs) for part in parts)])[:-1]
 
     def stacked(tables: Sequence[pd.DataFrame | None]) -> pd.DataFrame:
-        pairs = zip(tables, starts, strict=False)
-        shifted = [t.assign(run=t["run"] + start) for t, start in pairs if t is not None]
-        return pd.concat(shifted, ignore_index=True)
+        table = pd.concat(tables, ignore_index=True)
+        table["run"] += np.repeat(starts, [0 if t is None else len(t) for t in tables])
+        return table
 
     names = dict.fromkeys(name for part in parts for name in part.tables)
     runs = pd.concat([part.runs for part in parts], ignore_index=True)
     return parts[0]._with_cells(
-        stacked(recode),
+        values,
         runs=tidy_runs(runs, parts[0].parameters),
         locations=stacked([part.locations for part in parts]),
         tables={name: stacked([part.tables.get(name) for part in parts]) for name in names},

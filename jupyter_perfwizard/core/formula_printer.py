@@ -74,6 +74,7 @@ class TextPrinter:
         if expr.split_coefficient()[0] < 0:
             return "-" + self.tight(-expr, _PRODUCT)
         above, below = split_quotient(expr)
+        above = [factor for factor in above if factor.names or self.print(factor) != "1"]
         top = self.times.join(self.tight(factor, _PRODUCT + 1) for factor in above) or "1"
         return self.quotient(top, below) if below else top
 
@@ -84,7 +85,7 @@ class TextPrinter:
     def power(self, base: Expr, exponent: Expr) -> str:
         fraction = as_fraction(exponent.number)
         raised = self.group(fraction) if fraction else self.tight(exponent, _ATOM)
-        return f"{self.tight(base, _ATOM)}^{raised}"
+        return self.tight(base, _ATOM) + ("" if raised == "1" else f"^{raised}")
 
     def number(self, number: float) -> str:
         if number.is_integer() and abs(number) < 1e7:

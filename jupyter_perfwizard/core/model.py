@@ -87,4 +87,5 @@ class Model(Result):
         label = self.models.metric(self.metric).label
         text = f"{label} of {self.callpath}{variant}: {self.formula}, which is {self.growth}."
         rivals = " Predictions weigh all the candidates below." if len(self.candidates) > 1 else ""
-        return text + rivals
+        curves, row = self.models.curves.origin(self.row)
+        return f"{text}{rivals} {curves.caveat(row)}".rstrip()

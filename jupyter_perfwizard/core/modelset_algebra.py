@@ -69,11 +69,7 @@ def concatenate(parts: Sequence[ModelSet]) -> ModelSet:
     fields, cells = concatenated_names(parts)
     names = parts[0].categorical_parameters
     variants, number = selecting.number_rows(pd.concat([part.variants[names] for part in parts]))
-    starts = np.cumsum([0, *(len(part.variants) for part in parts)])
-    pairs = zip(cells, starts, strict=False)
-    index = pd.concat(
-        [part.assign(variant=number[start + part["variant"]]) for part, start in pairs]
-    )
+    index = cells.assign(variant=number[cells["variant"]])
     for _, cell in index[index.duplicated()].head(1).iterrows():
         raise PerfwizardError(
             f"More than one operand has a model of {fields['metric_info'][cell['metric']].name} "

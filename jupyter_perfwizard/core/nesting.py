@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 D = TypeVar("D", bound="Dataset")
 
-# Timers are rounded and read at different moments, so covering need not be exact.
-_SLACK = 1.02
+# A callee about as large as its caller speaks for inclusive values, even if noise puts it above.
+# In an exclusive tree, callees are many times their callers.
+_SLACK = 1.25
 _COVERED_SHARE = 0.9
 
 
@@ -55,8 +56,8 @@ def resolve_kinds(data: D) -> D:
                 Finding(
                     severity="info",
                     metric=metrics[code].name,
-                    cause=f"Taken as {kind}: {covered:.0%} of the callers' values are at least "
-                    "as large as each of their callees'.",
+                    cause=f"Taken as {kind}: {covered:.0%} of the callers' values are about as "
+                    "large as their largest callee's, or larger.",
                     remedy=f"If that is wrong, use declare(inclusive={kind != 'inclusive'}).",
                 )
             )

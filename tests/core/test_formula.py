@@ -55,6 +55,10 @@ def test_like_terms_are_collected():
     assert str(parse("(3 + 2*p) - (1 + 2*p) + p*p/p")) == "2 + p"
 
 
+def test_numbers_that_round_to_one_are_not_printed():
+    assert str(parse("0.9999999 * p^1.0000001 / n")) == "p / n"
+
+
 def test_latex_keeps_names_as_text():
     assert parse("1.5e-7 * `a_b%` / p^(1/3)").latex() == (
         r"\frac{1.5 \cdot 10^{-7} \cdot \text{a\_b\%}}{p^{1/3}}"

@@ -7,6 +7,11 @@ def test_parents_that_cover_their_children_are_inclusive(measured, costs):
     assert any("Taken as inclusive" in finding.cause for finding in own.findings)
 
 
+def test_noise_that_lifts_a_callee_above_its_caller_does_not_make_a_tree_exclusive(measured):
+    exp = measured({"main": 100, "main->a": 99}, noise=0.03, repeat=5)
+    assert exp.exclusive().select(callpath="main").to_frame()["value"].max() < 15
+
+
 def test_parents_smaller_than_a_child_are_exclusive(measured, costs):
     exp = measured({"main": 1, "main->a": 5})
     assert costs(exp.exclusive()) == {"main": 1, "main->a": 5}
