@@ -240,5 +240,5 @@ def _draws(block: Block, x: np.ndarray, count: int) -> np.ndarray:
 def _as_values(samples: Samples, squashed: np.ndarray) -> np.ndarray:
     """Back on the metric's scale. A series keeps its sign, and one of zeros stays zero."""
     impossible = squashed * samples.sign[:, None, None] < 0
-    impossible |= ~(samples.mean.any(axis=1) | samples.spread.any(axis=1))[:, None, None]
+    impossible |= ~np.hstack([samples.mean, samples.spread]).any(axis=1, keepdims=True)[..., None]
     return np.where(impossible, 0.0, unsquash(squashed, samples.floor[:, None, None]))

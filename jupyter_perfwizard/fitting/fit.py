@@ -30,6 +30,7 @@ from jupyter_perfwizard.fitting.options import (
 )
 from jupyter_perfwizard.fitting.priors import Prior, prior_of
 from jupyter_perfwizard.fitting.remarks import remarks
+from jupyter_perfwizard.fitting.search import LAST_RESORT
 from jupyter_perfwizard.fitting.segments import Piece, fit_segments
 from jupyter_perfwizard.fitting.space import Axes, Space, build_space
 
@@ -66,10 +67,11 @@ def fit(
     pieces, done = [], 0
     with _reporter(progress, len(kinds)) as report:
         for series, points, samples in data.groups(kinds):
-            whole = Batch(*plans[kinds[series[0]]], Design(x[points]), samples)
+            space, prior = plans[int(kinds[series[0]])]
+            whole = Batch(space, prior, Design(x[points]), samples)
             for rows in whole.chunks():
-                found = fit_segments(whole.take(rows))
-                pieces += [replace(piece, series=series[rows][piece.series]) for piece in found]
+                parts = fit_segments(whole.take(rows))
+                pieces += [replace(piece, series=series[rows][piece.series]) for piece in parts]
                 done += len(series[rows])
                 report(done, len(kinds))
     models = ModelSet(
@@ -84,7 +86,13 @@ def fit(
         experiment=exp,
         options=options,
     )
-    return replace(models, findings=worst_first([*exp.findings, *remarks(models, data)]))
+    found = remarks(models, data, _unfitted(pieces))
+    return replace(models, findings=worst_first([*exp.findings, *found]))
+
+
+def _unfitted(pieces: list[Piece]) -> np.ndarray:
+    """The series that none of their candidates could be fitted to."""
+    return np.concatenate([piece.series[piece.evidence < -LAST_RESORT / 2] for piece in pieces])
 
 
 def _axes(exp: Experiment, data: Measurements) -> Axes:

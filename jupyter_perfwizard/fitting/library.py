@@ -95,7 +95,7 @@ class Shape(NamedTuple):
         return Var(name) ** self.power * call("log", Var(name)) ** self.logs
 
 
-_POWERS = (-2, -3 / 2, -1, -3 / 4, -2 / 3, -1 / 2, -1 / 3)
+_POWERS: tuple[float, ...] = (-2, -3 / 2, -1, -3 / 4, -2 / 3, -1 / 2, -1 / 3)
 _POWERS += (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1, 5 / 4, 4 / 3, 3 / 2, 2, 5 / 2, 3, 4)
 SHAPES = tuple(
     sorted(

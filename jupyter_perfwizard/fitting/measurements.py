@@ -23,7 +23,8 @@ class Measurements:
     """
     `index` has a row per series, and `points` one per distinct point. `cells` has the columns
     series, point, mean, spread, count, low and high, sorted by the first two. `outliers` has
-    the series, point, run and value of each run that was set aside, and the `typical` value.
+    the series, run and value of each run that was set aside, and the `typical` value.
+    `left_out` has series * len(points) + point for each cell that is absent on purpose.
     """
 
     variants: pd.DataFrame
@@ -31,6 +32,7 @@ class Measurements:
     points: pd.DataFrame
     cells: pd.DataFrame
     outliers: pd.DataFrame
+    left_out: np.ndarray
 
     @property
     def varying(self) -> list[str]:
@@ -52,46 +54,44 @@ class Measurements:
 
 
 def gather(exp: Experiment, options: Mapping[str, Any]) -> Measurements:
-    values = exp.combined
-    usable = ~excluded(exp, options) & np.isfinite(values["value"].to_numpy())
-    values = values if usable.all() else values[usable]
-    if values.empty:
+    dropped = excluded(exp, options)
+    usable = ~dropped & np.isfinite(exp.combined["value"].to_numpy())
+    if not usable.any():
         raise PerfwizardError("No measurement is left to fit. Leave fewer points out.")
-    run, path, metric = (values[key].to_numpy(np.int64) for key in ("run", "path", "metric"))
-    runs = np.flatnonzero(np.bincount(run))
-    variant, point = np.zeros((2, len(exp.runs)), np.int64)
-    variants, variant[runs] = number_rows(exp.runs[exp.categorical_parameters].iloc[runs])
-    points, point[runs] = number_rows(exp.runs[exp.numeric_parameters].iloc[runs])
+    run, path, metric = (exp.combined[key].to_numpy(np.int64) for key in ("run", "path", "metric"))
+    variants, variant = _number(exp.runs[exp.categorical_parameters], run, usable)
+    points, point = _number(exp.runs[exp.numeric_parameters], run, usable)
     shape = (len(exp.metrics), len(exp.tree), len(variants))
-    series, keys = pd.factorize(
-        np.ravel_multi_index((metric, path, variant[run]), shape), sort=True
-    )
-    index = pd.DataFrame(
-        dict(zip(("metric", "path", "variant"), np.unravel_index(keys, shape), strict=True))
-    )
-    cell, places = pd.factorize(series * len(points) + point[run], sort=True)
-    cells = pd.DataFrame({"series": places // len(points), "point": places % len(points)})
+    keys = np.ravel_multi_index((metric, path, variant), shape, mode="clip")
+    series, distinct = pd.factorize(keys[usable], sort=True)
+    codes = np.unravel_index(distinct, shape)
+    index = pd.DataFrame({"variant": codes[2], "path": codes[1], "metric": codes[0]})
+    dropped &= (point >= 0) & (variant >= 0)
+    owner = pd.Index(distinct).get_indexer(keys[dropped])
+    left_out = (owner * len(points) + point[dropped])[owner >= 0]
 
-    value = values["value"].to_numpy()
-    rates = np.array([m.higher_is_better for m in exp.metric_info])[index["metric"]]
-    slow, typical = slow_repetitions(value, cell, cells["series"].to_numpy(), rates)
-    outliers = pd.DataFrame(
-        {
-            "series": series[slow],
-            "point": point[run[slow]],
-            "run": run[slow],
-            "value": value[slow],
-            "typical": typical[cell[slow]],
-        }
-    )
+    values = exp.combined[usable].assign(series=series)
+    cell, places = pd.factorize(series * len(points) + point[usable], sort=True)
+    cells = pd.DataFrame({"series": places // len(points), "point": places % len(points)})
+    traits = np.array([(m.higher_is_better, m.signed) for m in exp.metric_info])
+    rates, signed = traits[index["metric"]].T
+    slow, typical = slow_repetitions(values["value"].to_numpy(), cell, places // len(points), rates)
+    outliers = values.loc[slow, ["series", "run", "value"]].assign(typical=typical[cell[slow]])
     cells = cells.assign(**_pool(values[~slow], cell[~slow]))
-    signed = np.array([m.signed for m in exp.metric_info])[index["metric"]]
     cells.loc[signed[cells["series"]], ["low", "high"]] = -np.inf, np.inf
-    index = index[["variant", "path", "metric"]]
-    data = Measurements(variants, index, points, cells, outliers)
+    data = Measurements(variants, index, points, cells, outliers, np.setdiff1d(left_out, places))
     runs_of_cells = np.empty(len(cells), np.int64)
-    runs_of_cells[cell[~slow]] = run[~slow]
+    runs_of_cells[cell[~slow]] = run[usable][~slow]
     return _without_slow_points(data, runs_of_cells, rates)
+
+
+def _number(
+    runs: pd.DataFrame, run: np.ndarray, usable: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The distinct rows of the runs with usable values, and which each value has, or -1."""
+    distinct, number = number_rows(runs)
+    used = np.bincount(number[run[usable]], minlength=len(distinct)) > 0
+    return distinct[used].reset_index(drop=True), np.where(used, used.cumsum() - 1, -1)[number[run]]
 
 
 def _without_slow_points(data: Measurements, runs: np.ndarray, rates: np.ndarray) -> Measurements:
@@ -107,7 +107,8 @@ def _without_slow_points(data: Measurements, runs: np.ndarray, rates: np.ndarray
     found = slow.assign(run=runs[slow.index], typical=np.concatenate(typicals))
     outliers = pd.concat([data.outliers, found[data.outliers.columns]], ignore_index=True)
     cells = data.cells.drop(slow.index).reset_index(drop=True)
-    return replace(data, cells=cells, outliers=outliers)
+    left_out = np.append(data.left_out, slow["series"] * len(data.points) + slow["point"])
+    return replace(data, cells=cells, outliers=outliers, left_out=left_out)
 
 
 def _pool(values: pd.DataFrame, cell: np.ndarray) -> dict[str, np.ndarray]:

@@ -13,7 +13,8 @@ from jupyter_perfwizard.fitting.batch import FAR, Batch
 from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool
 from jupyter_perfwizard.fitting.space import Listed
 
-TRIALS = 1500
+TRIALS = 600
+ROUNDS = 3
 STARTS = 3
 Weigh = Callable[[np.ndarray], np.ndarray]
 
@@ -99,35 +100,53 @@ def least_squares(
 def _starts(
     vocabulary: Vocabulary, link: int, x: np.ndarray, y: np.ndarray, weigh: Weigh
 ) -> np.ndarray:
-    """
-    The best of many trials. Coefficients that enter linearly are solved for; the others are
-    drawn near the sizes that they could have: 1, a parameter, the value, and their ratios.
-    """
+    """The best of many trials. Each round draws half the coefficients of the best ones anew."""
+    random, shape = np.random.default_rng(0), (TRIALS, len(vocabulary.coefficient_names(link)))
+    best = np.empty((0, shape[1]))
+    for _ in range(ROUNDS):
+        trials = _guesses(random, shape, x, y)
+        if len(best):
+            trials = np.where(random.random(shape) < 0.5, np.resize(best, shape), trials)
+        trials = _with_linear_solved(vocabulary, link, np.vstack([best, trials]), x, y, weigh)
+        cost = (weigh(y - vocabulary.nonlinear_values(link, trials, x)) ** 2).sum(axis=1)
+        usable = np.isfinite(cost) & np.isfinite(trials).all(axis=1)
+        best = trials[usable][np.unique(cost[usable], return_index=True)[1][:STARTS]]
+    return best
+
+
+def _guesses(
+    random: np.random.Generator, shape: tuple[int, int], x: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """Near the sizes that a coefficient could have: 1, a parameter, a value, and their ratios."""
+    of_x = random.choice(np.abs(x[x != 0]), shape) if x.any() else 1.0
+    of_y = random.choice(np.abs(y[y != 0]), shape) if y.any() else 1.0
+    size = of_x ** random.choice([0, 0, 0, 0, 1, 1, -1, -1, -2], shape)
+    size *= of_y ** random.choice([0, 0, 0, 1, 1, -1], shape)
+    return size * random.lognormal(0, 0.9, shape) * random.choice([1, 1, 1, -1], shape)
+
+
+def _with_linear_solved(
+    vocabulary: Vocabulary,
+    link: int,
+    trials: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    weigh: Weigh,
+) -> np.ndarray:
+    """The trials, with the best values for those coefficients that enter linearly."""
     names = vocabulary.coefficient_names(link)
-    random = np.random.default_rng(0)
-    shape = (TRIALS, len(names))
-    of_x = random.choice(np.abs(x[x != 0]), shape) ** random.choice(
-        [0, 0, 0, 1, 1, -1, -1, -2], shape
-    )
-    of_y = (np.abs(y).mean() or 1.0) ** random.choice([0, 0, 0, 1, -1], shape)
-    trials = of_x * of_y * random.lognormal(0, 0.9, shape) * random.choice([1, 1, 1, -1], shape)
     linear = [names.index(name) for name in _linear_names(vocabulary, link)]
+    if not linear:
+        return trials
     trials[:, linear] = 0
-    rest = weigh(y - vocabulary.nonlinear_values(link, trials, x))
-    if linear:
-        base = vocabulary.nonlinear_values(link, trials, x)
-        steps = np.eye(len(names))[linear]
-        columns = [weigh(vocabulary.nonlinear_values(link, trials + s, x) - base) for s in steps]
-        matrix = np.stack(columns, axis=2)
-        lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
-        matrix = np.nan_to_num(matrix / lengths, posinf=0.0, neginf=0.0)
-        gram = matrix.swapaxes(1, 2) @ matrix + 1e-12 * np.eye(len(linear))
-        solved = np.linalg.solve(gram, matrix.swapaxes(1, 2) @ rest[..., None])
-        trials[:, linear] = solved[..., 0] / lengths[:, 0]
-        rest = weigh(y - vocabulary.nonlinear_values(link, trials, x))
-    cost = np.where(np.isfinite(trials).all(axis=1), (rest**2).sum(axis=1), np.nan)
-    best = np.argsort(cost)[:STARTS]
-    return trials[best[np.isfinite(cost[best])]]
+    base = vocabulary.nonlinear_values(link, trials, x)
+    steps = np.eye(len(names))[linear]
+    columns = [weigh(vocabulary.nonlinear_values(link, trials + s, x) - base) for s in steps]
+    lengths = np.linalg.norm(columns, axis=2).T
+    rows = np.nan_to_num(np.stack(columns, axis=1) / lengths[..., None], posinf=0.0, neginf=0.0)
+    gram = rows @ rows.swapaxes(1, 2) + 1e-12 * np.eye(len(linear))
+    trials[:, linear] = np.linalg.solve(gram, rows @ weigh(y - base)[..., None])[..., 0] / lengths
+    return trials
 
 
 def _linear_names(vocabulary: Vocabulary, link: int) -> list[str]:
@@ -136,7 +155,8 @@ def _linear_names(vocabulary: Vocabulary, link: int) -> list[str]:
     def multiplies(term: Expr, name: str) -> bool:
         return [f.op for f in term.factors if name in f.names] in ([], ["name"])
 
-    terms, found = vocabulary.nonlinear[link - NONLINEAR].terms, []
+    terms = vocabulary.nonlinear[link - NONLINEAR].terms
+    found: list[str] = []
     for name in vocabulary.coefficient_names(link):
         if all(
             multiplies(t, name) and not (name in t.names and t.names & set(found)) for t in terms

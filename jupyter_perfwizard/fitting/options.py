@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from jupyter_perfwizard.fitting.priors import PATTERNS, pattern_of
 
 Texts = str | Iterable[str]
 Candidates = Texts | Mapping[str, Texts] | None
-Exclusions = pd.DataFrame | Mapping[str, Any] | Iterable[Mapping[str, Any]] | None
+Exclusions: TypeAlias = pd.DataFrame | Mapping[str, Any] | Iterable[Mapping[str, Any]] | None
 
 
 def as_options(

@@ -17,14 +17,14 @@ from jupyter_perfwizard.fitting import priors
 from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.library import COMMON_SHAPES, LESSER_SHAPES, SHAPES
 from jupyter_perfwizard.fitting.lines import marginal
-from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool, pick
+from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Part, Pool, pick
 from jupyter_perfwizard.fitting.space import Listed
 
 SHORTLIST = {2: 5, 3: 3, 4: 2}  # Factors per parameter, by the number of parameters.
+SHORTLIST_WITHOUT_LINES = {2: 8, 3: 5, 4: 3}
 BEAM = 8
-REFINEMENTS = 3
+REFINEMENTS = 4
 _POWERS = np.array([0, *(shape.power for shape in SHAPES)])
-Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # Subsets, their scores, far predictions.
 
 
 class Sums:
@@ -76,11 +76,15 @@ def product_pool(batch: Batch, link: int, cost: float = 0.0, named: Listed | Non
         forms = [
             frozenset(factors[t] for t in form) for p in sums.parts for form in p[0][0].tolist()
         ]
-        names = [batch.space.known.get((link, form), 0) for form in forms]
-        return sums.regression.pool(sums.parts, np.array(names))
+        names = np.array([batch.space.known.get((link, form), 0) for form in forms])
+        return sums.regression.pool(sums.parts, names)
     length = SHORTLIST.get(len(batch.axes), 1)
-    fixed = {named.axis: np.array([[t for t in named.terms if t != UNIT]])} if named else {}
+    fixed = {}
+    if named and named.axis is not None:
+        fixed[named.axis] = np.array([[term for term in named.terms if term != UNIT]])
     lines = {axis: marginal(batch, link, axis) for axis in batch.axes if axis not in fixed}
+    if None in lines.values():
+        length = SHORTLIST_WITHOUT_LINES.get(len(batch.axes), length)
     lists = {axis: _shortlist(batch, line, link, axis, length) for axis, line in lines.items()}
     sums = _grow(Sums(batch, link, _products(batch, lists | fixed), cost))
     for _ in range(REFINEMENTS if None in lines.values() else 0):
@@ -111,7 +115,7 @@ def _along(batch: Batch, link: int, axis: int, cost: float = 0.0) -> Sums:
     return sums
 
 
-def _products(batch: Batch, lists: dict) -> np.ndarray:
+def _products(batch: Batch, lists: dict[int, np.ndarray]) -> np.ndarray:
     """All terms with at most one factor from the list (series or 1, factors) of each axis."""
     rows = max((len(factors) for factors in lists.values()), default=1)
     places = np.array(list(itertools.product(*(range(f.shape[1] + 1) for f in lists.values()))))
@@ -149,13 +153,15 @@ def _substitutes(
     own = 1 + np.arange(count)
     changed = 1 + count + np.arange(count) * len(bank) + np.arange(len(bank))[:, None]
     has_axis = leading[:, None, :, axis] != UNIT
-    best = np.full((len(leading), len(bank)), -np.inf)
+    # Those in use stay; then the best for each term, the second best for each, and so on.
+    turn = np.where((leading[..., axis, None] == bank).any(axis=1), -1.0, np.inf)
     for swap in [*np.eye(count, dtype=bool)[:, None, None], has_axis]:
         subsets = np.pad(np.where(swap, changed, own), [(0, 0), (0, 0), (1, 0)])
         cost = batch.factor_cost[bank][None]
         score = sums.regression.score(subsets, cost)[0].max(axis=0)
-        best = np.maximum(best, np.where(swap.any(axis=2), score, -np.inf))
-    return bank[np.argsort(-best, axis=1, stable=True)[:, :length]]
+        rank = np.argsort(-score, axis=1, stable=True).argsort(axis=1)
+        turn = np.minimum(turn, np.where(swap.any(axis=2), rank, np.inf))
+    return bank[np.argsort(turn, axis=1, stable=True)[:, :length]]
 
 
 def _grow(sums: Sums) -> Sums:

@@ -15,6 +15,7 @@ from jupyter_perfwizard.fitting.priors import NEGATIVE_GROWING
 
 IMPOSSIBLE = 1e9  # A cost that rules a form out, and stays finite.
 CANCELLING = 0.15  # A negative term costs more the larger it is.
+Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # Subsets, their scores, far predictions.
 _NEGLIGIBLE = 1e-7  # The share of the value below which a term is rounding.
 
 
@@ -55,7 +56,7 @@ class Regression:
         self.negative = np.pad(negative, [(0, 0), (0, 1)])
         columns = table[self.terms].prod(axis=2)
         columns = np.where(np.isfinite(columns[..., :-1]).all(-1, keepdims=True), columns, 0.0)
-        self.possible = (samples.mean > 0).all(axis=1) | (link == SUM)
+        self.possible: np.ndarray = (samples.mean > 0).all(axis=1) | (link == SUM)
         mean = np.where(self.possible[:, None], samples.mean, 1.0)
         self.offset = np.log(mean[:, -1]) if link == EXPONENTIAL else np.zeros(len(mean))
         response, weights = _linearize(link, mean, samples.scale)
@@ -107,8 +108,8 @@ class Regression:
         scores -= NEGATIVE_GROWING * (far * sign < 0) * self.negative.any()
         return scores, far if self.link == SUM else 1 / np.where(far == 0, np.inf, far)
 
-    def pool(self, parts: list[tuple[np.ndarray, ...]], names: np.ndarray | None = None) -> Pool:
-        """From parts of (subsets, log weights, far predictions), and the forms' names."""
+    def pool(self, parts: list[Part], names: np.ndarray | None = None) -> Pool:
+        """All the scored parts, with the name of each form."""
         longest, pad = max(part[0].shape[2] for part in parts), self.terms.shape[1] - 1
         rows = max(len(part[0]) for part in parts)
         subsets = np.full((rows, sum(part[0].shape[1] for part in parts), longest), pad, np.int16)

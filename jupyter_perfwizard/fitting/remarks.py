@@ -13,21 +13,33 @@ from jupyter_perfwizard.core.fits import Fits
 from jupyter_perfwizard.core.model import Model
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.result import count_text, number_text
-from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.core.targets import numeric_points, point_text
 from jupyter_perfwizard.fitting.ambiguity import ambiguities
 from jupyter_perfwizard.fitting.measurements import Measurements
 
 ENOUGH_VALUES = 5
 MOST_OF_A_KIND = 200
+OUTGROWN = 1.5  # How far a callee's model may exceed its caller's, at FAR times the largest run.
+FAR = 16
 
 
-def remarks(models: ModelSet, data: Measurements) -> Iterator[Finding]:
+def remarks(models: ModelSet, data: Measurements, unfitted: np.ndarray) -> Iterator[Finding]:
     assert isinstance(models.curves, Fits)
+    yield from about_models(
+        models,
+        unfitted,
+        "error",
+        lambda _: "None of the given candidates can be fitted to it, so its model is a constant.",
+        "A formula needs as many points as coefficients, and must be defined at each. Power "
+        "laws, exponentials and rates need positive values. Try other candidates.",
+        "none of the given candidates can be fitted",
+    )
     yield from _few_values(models)
     yield from _missing(models, data)
     yield from _outliers(models, data)
     yield from _segments(models, models.curves)
     yield from _drift(models.curves)
+    yield from _outgrown(models, data)
     yield from ambiguities(data.points[data.varying])
 
 
@@ -81,9 +93,8 @@ def _few_values(models: ModelSet) -> Iterator[Finding]:
 def _missing(models: ModelSet, data: Measurements) -> Iterator[Finding]:
     """A series is compared with the points at which anything of its variant was measured."""
     width = len(data.points)
-    keys = [table["series"] * width + table["point"] for table in (data.cells, data.outliers)]
-    aside = keys[1][~keys[1].isin(keys[0])]
-    series, point = np.divmod(np.sort(np.concatenate([keys[0], aside]), stable=True), width)
+    keys = np.append(data.cells["series"] * width + data.cells["point"], data.left_out)
+    series, point = np.divmod(np.sort(keys, stable=True), width)
     variant = data.index["variant"].to_numpy()
     measured = np.zeros((len(data.variants), len(data.points)), bool)
     measured[variant[series], point] = True
@@ -164,3 +175,35 @@ def _drift(fits: Fits) -> Iterator[Finding]:
             "corrected toward the measurements.",
             remedy="Read the formula for the trend, and take numbers from predict.",
         )
+
+
+def _outgrown(models: ModelSet, data: Measurements) -> Iterator[Finding]:
+    """A term that is plain in a callee can still be hidden in the noise of its caller."""
+    index = models.index
+    above = index.assign(path=models.tree.parents[index["path"]])
+    parent = pd.MultiIndex.from_frame(index).get_indexer(pd.MultiIndex.from_frame(above))
+    nests = np.array([m.additive and m.kind != "exclusive" for m in models.metric_info])
+    child = np.flatnonzero((parent >= 0) & nests[index["metric"]])
+    if not len(child):
+        return
+    name = next((name for name in data.varying if name == models.processors), data.varying[0])
+    top = {key: values[-1] for key, values in models.measured.items()}
+    far = top | {name: top[name] * FAR}
+    values = models.curves.values(numeric_points(models, pd.DataFrame([top, far])))
+    own, whole = values[child], values[parent[child]]
+    child = child[
+        (own[:, 0] > 0) & (own[:, 0] < whole[:, 0]) & (own[:, 1] > OUTGROWN * whole[:, 1])
+    ]
+    child = child[np.argsort(values[child, 1], stable=True)]
+    largest = dict(zip(parent[child].tolist(), child.tolist(), strict=True))
+
+    def cause(row: int) -> str:
+        callee = models.tree.frames[index["path"].iloc[largest[row]]].name
+        return (
+            f"At {point_text(far)} its model gives {number_text(values[row, 1])}, less than the "
+            f"{number_text(values[largest[row], 1])} of {callee}, which it calls."
+        )
+
+    remedy = "To predict the sum of the parts, use fit(exp.exclusive()).inclusive()."
+    rows = _costliest_first(data, np.array(list(largest), int))
+    yield from about_models(models, rows, "warning", cause, remedy, "a callee outgrows it")

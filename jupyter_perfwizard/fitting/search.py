@@ -19,7 +19,7 @@ from jupyter_perfwizard.fitting.selection import select
 from jupyter_perfwizard.fitting.space import Listed
 
 CONFIRMED = 0.02  # The level of the test of lack of fit.
-LAST_RESORT = 1e5  # The cost of the constant, for series that none of a user's forms can fit.
+LAST_RESORT = 1e6  # The cost of the constant, for series that none of a user's forms can fit.
 
 
 def search(batch: Batch) -> tuple[Forms, np.ndarray]:
@@ -58,7 +58,8 @@ def _search(batch: Batch) -> tuple[Forms, np.ndarray]:
     with np.errstate(all="ignore"):
         pools = [_listed_pool(batch, form) for form in space.listed]
         if not space.standard or not batch.axes:
-            pools.append(_listed_pool(batch, Listed(SUM, (UNIT,), 0, LAST_RESORT)))
+            cost = 0.0 if space.standard else LAST_RESORT
+            pools.append(_listed_pool(batch, Listed(SUM, (UNIT,), 0, cost)))
         elif batch.prior.rate:
             pools += [product_pool(batch, RECIPROCAL), product_pool(batch, SUM, priors.OTHER_LINK)]
         else:

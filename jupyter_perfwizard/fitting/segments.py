@@ -10,6 +10,8 @@ import numpy as np
 from jupyter_perfwizard.core.fits import MOST_SEGMENTS
 from jupyter_perfwizard.core.fits_block import Block
 from jupyter_perfwizard.core.fits_drift import squash
+from jupyter_perfwizard.core.fits_forms import SUM
+from jupyter_perfwizard.core.roles import THREAD_NAMES
 from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.lines import marginal
 from jupyter_perfwizard.fitting.search import search
@@ -44,15 +46,23 @@ def fit_segments(batch: Batch) -> list[Piece]:
     counts = np.ones(len(batch.samples), int)
     while pending:
         piece = pending.pop()
-        whole = np.ones(len(piece.series), bool)
         axes = [piece.axis] if counts[piece.series[0]] > 1 else batch.axes
         allowed = (counts[piece.series] < MOST_SEGMENTS) & batch.space.standard
-        for rows, axis, value in _likeliest_cuts(piece, axes, allowed):
-            good, below, above = _cut(piece.take(rows), axis, value)
-            if good.any():
-                whole[rows[good]] = False
-                counts[below.series[good]] += 1
-                pending += [below.take(good), above.take(good)]
+        doubtful = np.flatnonzero(allowed & _follows_no_law(piece))
+        tried = [
+            (doubtful[rows], *_cut(piece.take(doubtful[rows]), axis, value))
+            for axis in (axes if len(doubtful) else [])
+            for rows, value in _likeliest_cuts(piece.batch.take(doubtful), axis)
+        ]
+        gains = np.full((len(tried) + 1, len(piece.series)), CUT_COST)
+        for number, (rows, gain, _, _) in enumerate(tried, 1):
+            gains[number, rows] = gain
+        best = gains.argmax(axis=0)
+        for number, (rows, _, below, above) in enumerate(tried, 1):
+            if (chosen := best[rows] == number).any():
+                counts[below.series[chosen]] += 1
+                pending += [below.take(chosen), above.take(chosen)]
+        whole = best == 0
         if whole.any():
             done.append(piece if whole.all() else piece.take(whole))
     return done
@@ -64,51 +74,53 @@ def _fit(series: np.ndarray, batch: Batch, axis: int = 0, start: float = -np.inf
     return Piece(series, batch, block, evidence, axis, start)
 
 
-def _likeliest_cuts(
-    piece: Piece, axes: list[int], allowed: np.ndarray
-) -> Iterator[tuple[np.ndarray, int, float]]:
-    """For series that follow no one law: where two straight lines on log-log paper do best."""
-    forms, counts = piece.block.forms, piece.batch.design.counts
+def _follows_no_law(piece: Piece) -> np.ndarray:
+    forms = piece.block.forms
     drifts = (forms.weight * (forms.drift > 0)).sum(axis=1) > 0.5
-    unexplained = forms.variance[:, 0] > 4 * piece.batch.samples.noise_of_mean + 0.03**2
-    rows = np.flatnonzero(allowed & (drifts | unexplained))
-    axes = [axis for axis in axes if counts[axis] >= 2 * FEWEST_VALUES]
-    if not len(rows) or not axes:
+    return drifts | (forms.variance[:, 0] > 4 * piece.batch.samples.noise_of_mean + 0.03**2)
+
+
+def _likeliest_cuts(batch: Batch, axis: int) -> Iterator[tuple[np.ndarray, float]]:
+    """Series, and the value below which two straight lines on log-log paper fit them best."""
+    values = np.unique(batch.design.x[:, axis])
+    if len(values) < 2 * FEWEST_VALUES:
+        # Thread counts are few, and the largest often spills over a memory domain. Other
+        # parameters are what users extrapolate in, which one value could not serve.
+        threads = batch.space.vocabulary.parameters[axis].lower() in THREAD_NAMES
+        beside = bool(set(batch.space.processors) - {axis})
+        points = (batch.design.x[:, axis] == values[-1]).sum()
+        if threads and beside and len(values) > FEWEST_VALUES and points >= 5:
+            yield np.arange(len(batch.samples)), float(values[-1])
         return
-    batch, cuts, gains = piece.take(rows).batch, [], [np.zeros(len(rows))]
-    for axis in axes:
-        if line := marginal(batch, 0, axis):
-            depth, y = (
-                line.design.depth[:, axis],
-                squash(line.samples.mean, line.samples.floor[:, None]),
-            )
-            places = np.arange(FEWEST_VALUES, len(depth) - FEWEST_VALUES + 1)
-            for place in places[:: len(places) // MOST_CUTS_TRIED + 1]:
-                apart = _misfit(depth[:place], y[:, :place]) + _misfit(depth[place:], y[:, place:])
-                gains.append(1 - apart / _misfit(depth, y))
-                cuts.append((axis, float(line.design.x[place, axis])))
-    best = np.argmax(np.round(gains, 9), axis=0)
-    for number in np.unique(best[best > 0]):
-        yield rows[best == number], *cuts[number - 1]
+    line = marginal(batch, SUM, axis)
+    if line is None or len(line.design) < 2 * FEWEST_VALUES:
+        return
+    depth, y = line.design.depth[:, axis], squash(line.samples.mean, line.samples.floor[:, None])
+    places = np.arange(FEWEST_VALUES, len(depth) - FEWEST_VALUES + 1)
+    places = places[:: len(places) // MOST_CUTS_TRIED + 1]
+    misfits = [_misfit(depth[:i], y[:, :i]) + _misfit(depth[i:], y[:, i:]) for i in places]
+    best = places[np.argmin(np.round(misfits, 9), axis=0)]
+    for place in np.unique(best):
+        yield np.flatnonzero(best == place), float(line.design.x[place, axis])
 
 
 def _misfit(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     x, y = x - x.mean(), y - y.mean(axis=1, keepdims=True)
-    return ((y - np.outer(y @ x / (x @ x), x)) ** 2).sum(axis=1) + 1e-12
+    return ((y - np.outer(y @ x / (x @ x), x)) ** 2).sum(axis=1)
 
 
 def _cut(piece: Piece, axis: int, value: float) -> tuple[np.ndarray, Piece, Piece]:
-    """Which series are better cut just below `value`, and the two sides."""
+    """What each series gains in evidence by a cut just below `value`, and the two sides."""
     x = piece.batch.design.x
     upper = x[:, axis] >= value
     last = x[~upper, axis].max()
     start = float(np.sqrt(last * value) if last > 0 else (last + value) / 2)
     below = _fit(piece.series, piece.batch.at(~upper), axis, piece.start)
     above = _fit(piece.series, piece.batch.at(upper), axis, start)
-    near = upper & (x[:, axis] <= np.unique(x[upper, axis])[1])
+    near = upper & (x[:, axis] <= np.unique(x[upper, axis])[:2].max())
     samples = piece.batch.samples
     missed = below.block.outcomes(x[near])[0][0] - squash(
         samples.mean[:, near], samples.floor[:, None]
     )
-    good = below.evidence + above.evidence - piece.evidence > CUT_COST
-    return good & (np.abs(missed).mean(axis=1) > LEAST_SURPRISE), below, above
+    gain = below.evidence + above.evidence - piece.evidence
+    return np.where(np.abs(missed).mean(axis=1) > LEAST_SURPRISE, gain, -np.inf), below, above

@@ -82,5 +82,6 @@ def statsmodels_result(model: Model) -> Any:
         regression = GLS(endog, exog, sigma=sigma, hasconst=True)
     else:
         regression = WLS(endog, exog, weights=scale**-2.0, hasconst=True)
-    # The default, a pseudo-inverse, drops terms whose sizes differ by many powers of ten.
+    # By default, terms whose sizes differ by many powers of ten are taken for collinear.
+    regression.df_model, regression.df_resid = len(names) - 1, len(endog) - len(names)
     return regression.fit(method="qr")

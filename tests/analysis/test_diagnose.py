@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy import log2
+from statsmodels.stats.diagnostic import het_breuschpagan
+from statsmodels.stats.stattools import durbin_watson, jarque_bera
+
+import jupyter_perfwizard as pw
+from tests.fitting.laws import N, P, grid, measured, said, table
+
+MANY = grid(p=np.round(2 ** np.arange(2, 9, 0.5)))
+
+
+def bending(p):
+    return 10 * p**0.6 * (1 + 0.15 * np.sin(log2(p)))
+
+
+def first(models):
+    return pw.diagnose(models).to_frame().iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("exp", "candidates", "kind"),
+    [
+        (lambda: measured(MANY, lambda p: 5 + p, 0.05, 3), None, "WLS"),
+        (lambda: measured(MANY, bending, 0.002, 3), None, "GLS"),
+        (lambda: measured(MANY, lambda p: p / (9 + p), 0.03, metric="throughput"), "usl", "WLS"),
+        (lambda: measured(MANY, lambda p: p**0.8, 0.03), "power_law", "WLS"),
+        (lambda: measured(MANY, lambda p: 9 + p**0.8, 0.03), "a + b*p^c", "WLS"),
+        (lambda: measured(grid(p=P, n=N), lambda p, n: n / p + 1, 0.03), "a*n/p + b*p^0.1", "WLS"),
+        (lambda: measured(MANY * 1e6, lambda p: 1 + (p / 1e7) ** 3, 0.03), "cubic", "WLS"),
+    ],
+    ids=["sum", "drift", "reciprocal", "power", "nonlinear", "no constant", "huge terms"],
+)
+def test_the_fast_statistics_agree_with_statsmodels(exp, candidates, kind):
+    models = pw.fit(exp(), candidates)
+    diagnosis, result = pw.diagnose(models), models["main"].statsmodels
+    row, points = diagnosis.to_frame().iloc[0], diagnosis.residuals("main")
+    assert type(result.model).__name__ == kind
+    coefficients = diagnosis.coefficients("main")
+    np.testing.assert_allclose(coefficients["value"], result.params, rtol=1e-5)
+    np.testing.assert_allclose(coefficients[["lower", "upper"]], result.conf_int(0.1), rtol=1e-4)
+    size, count = len(result.params), result.nobs
+    assert row.aicc == pytest.approx(result.aic + 2 * size * (size + 1) / (count - size - 1))
+    assert row.adjusted_r2 == pytest.approx(result.rsquared_adj)
+    assert row.durbin_watson == pytest.approx(durbin_watson(result.wresid))
+    assert row.normality_p == pytest.approx(jarque_bera(result.wresid)[1])
+    sizes = sm.add_constant(np.log(points["measured"]))
+    assert row.heteroscedasticity_p == pytest.approx(het_breuschpagan(result.wresid, sizes)[1])
+    columns = result.model.wexog / np.linalg.norm(result.model.wexog, axis=0)
+    influence = sm.OLS(result.model.wendog, columns).fit().get_influence()
+    np.testing.assert_allclose(points["leverage"], influence.hat_matrix_diag, rtol=1e-6)
+    np.testing.assert_allclose(points["cooks_distance"], influence.cooks_distance[0], rtol=1e-5)
+    assert row.condition_number == pytest.approx(np.linalg.cond(columns))
+
+
+def test_a_constant_claims_to_explain_nothing():
+    models = pw.fit(measured(grid(p=P), lambda p: 3.0, 0.05, 5))
+    assert first(models).adjusted_r2 == pytest.approx(0, abs=1e-9)
+    assert models["main"].statsmodels.rsquared == pytest.approx(0, abs=1e-9)
+
+
+def test_lack_of_fit_rejects_the_right_form_as_often_as_its_level():
+    exp = measured(grid(p=P), lambda p: 5 + p, 0.03, 4, paths=600)
+    right, wrong = (pw.diagnose(pw.fit(exp, c)).to_frame() for c in ("linear", "n_log_n"))
+    assert 0.02 < (right["lack_of_fit_p"] < 0.05).mean() < 0.09
+    assert (wrong["lack_of_fit_p"] < 0.05).mean() > 0.7
+
+
+def test_verdicts_come_with_a_cause_and_a_remedy():
+    laws = {
+        "clean": table(grid(p=P), lambda p: 5 + p, 0.02, 5),
+        "noisy": table(grid(p=P), lambda p: 5.0, 0.25, 5),
+        "breaks": table(grid(p=P), lambda p: np.where(p < 64, 5, 40), 0.02, 5),
+    }
+    rows = pd.concat(rows.assign(callpath=name) for name, rows in laws.items())
+    diagnosis = pw.diagnose(pw.fit(pw.read(rows)))
+    frame = diagnosis.to_frame().set_index("callpath")
+    assert frame["verdict"].to_dict() == {"clean": "good", "noisy": "weak", "breaks": "poor"}
+    assert frame.loc["noisy", "reason"] == "the noise is high"
+    assert frame.loc["breaks", "holdout_error"] == pytest.approx(7 / 8, abs=0.02)
+    assert "breaks (time): Fitted without its largest runs" in said(diagnosis)
+    assert all(finding.remedy for finding in diagnosis.findings)
+    assert "1 good, 1 weak, 1 poor" in repr(diagnosis)
+
+
+def test_a_wrong_formula_is_poor():
+    assert first(pw.fit(measured(MANY, lambda p: p**2, 0.01, 3), "tree")).verdict == "poor"
+
+
+def test_tests_with_too_few_points_say_so():
+    diagnosis = pw.diagnose(pw.fit(measured(grid(p=P[:3]), lambda p: 5 + p, 0.02)))
+    row = diagnosis.to_frame().iloc[0]
+    assert row[["normality_p", "durbin_watson", "lack_of_fit_p", "holdout_error"]].isna().all()
+    assert row.untested.startswith("hold-out, lack of fit, normality")
+    assert row.verdict == "weak"
+    assert "too few points for the tests" in said(diagnosis)
+    assert first(pw.fit(measured(MANY, lambda p: 5 + p, 0.02, 2))).untested == ""
+
+
+def test_the_hold_out_keeps_the_options_and_follows_a_selection():
+    exp = measured(grid(p=[1, *P]), lambda p: np.where(p == 1, 99, p), paths=3)
+    models = pw.fit(exp, {"main->r1": "constant"}, exclude={"p": 1})
+    held = pw.diagnose(models.select(callpath=["main->r1", "main->r2"])).holdout
+    assert held[["callpath", "p"]].to_numpy().tolist() == [["main->r1", 64], ["main->r2", 64]]
+    assert held["error"].iloc[0] < -0.8
+    assert held["predicted"].iloc[1] == pytest.approx(64, rel=1e-3)
+
+
+def test_zeros_and_computed_models_are_diagnosed():
+    assert first(pw.fit(measured(grid(p=P), lambda p: 0.0))).verdict == "good"
+    models = pw.fit(measured(grid(p=P), lambda p: 5 + p, 0.02, 3))
+    assert "computed from other models" in said(pw.diagnose(models + models * 2))
+    with pytest.raises(pw.PerfwizardError, match="computed from others"):
+        _ = (models + models * 2)["main"].statsmodels
