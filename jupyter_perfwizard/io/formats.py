@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +16,7 @@ from jupyter_perfwizard.io.profiles.formats import PROFILE_FORMATS
 from jupyter_perfwizard.io.profiles.opening import reading
 from jupyter_perfwizard.io.text_files import head
 
+_PASTED = re.compile(r"\A(?:\s*+(?:```|//).*+)++")
 TABLE = "table"
 PROJECT = "project"
 RUN_FOLDER = "run-folder"
@@ -58,7 +60,8 @@ def recognize(path: Path) -> str | None:
     by_suffix = {project.SUFFIX: PROJECT, ".extra-p": "extrap-experiment"}
     if path.suffix.lower() in by_suffix:
         return by_suffix[path.suffix.lower()]
-    start = head(path)
+    # With the reader of its format, a pasted file gets a message about its first line.
+    start = _PASTED.sub("", head(path))
     return next((name for name, module in STUDY_FORMATS.items() if module.recognizes(start)), None)
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from jupyter_perfwizard.core.errors import PerfwizardError
+from jupyter_perfwizard.io.parameter_choice import counts_up
 from jupyter_perfwizard.io.vocabulary import QUANTITIES, REPETITION_WORDS, meaning
 
 Settings = dict[str, float | str]
@@ -84,7 +85,7 @@ def by_rule(paths: Sequence[Path]) -> Named:
     if len({len(name.bare) for name in parsed}) == 1:
         _add_bare_numbers(table, [name.bare for name in parsed], keyed)
     varying = [key for key in table if table[key].nunique() > 1]
-    counter = next((key for key in varying if _counts_up(table[key])), None)
+    counter = next((key for key in varying if _numbers_the_runs(table[key])), None)
     if counter and "repetition" not in table:
         table = table.rename(columns={counter: "repetition"})
     stated = [key for key in varying if key in table and not _is_identifier(table[key])]
@@ -101,7 +102,7 @@ def _add_bare_numbers(table: pd.DataFrame, bare: Sequence[list[float]], keyed: b
     for numbers in map(pd.Series, zip(*bare, strict=True)):
         if numbers.nunique() == 1 or (keyed and numbers.is_unique) or _are_serial(numbers):
             continue
-        if not _counts_up(numbers.rename("number")):
+        if not counts_up(numbers):
             table[next(name for name in free if name not in table)] = numbers
         elif "repetition" not in table:
             table["repetition"] = numbers
@@ -182,11 +183,10 @@ def _refuse_ambiguity(column: pd.Series, names: Sequence[str]) -> None:
             )
 
 
-def _counts_up(column: pd.Series) -> bool:
-    """Whether it only numbers the runs, as in results_1, results_2, results_3."""
-    key, levels = str(column.name), set(column)
-    numbered = any(levels == set(range(start, start + len(levels))) for start in (0, 1))
-    return numbered and len(key) > 3 and meaning(key) is None
+def _numbers_the_runs(column: pd.Series) -> bool:
+    """As in results_1, results_2, results_3."""
+    key = str(column.name)
+    return counts_up(column) and len(key) > 3 and meaning(key) is None
 
 
 def _are_serial(column: pd.Series) -> bool:

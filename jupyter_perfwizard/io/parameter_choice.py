@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ def choose(
                 continue
             if trusted or not chosen or runs[name].value_counts().min() > 1:
                 chosen.append(name)
-        elif not trusted or (numeric and follows(points, name, chosen)):
+        elif not trusted or (follows if numeric else _labels_each_point)(points, name, chosen):
             followers.append(name)
         else:
             loose = name not in stated and len(name) > 2 and _goes_along(points, name, chosen)
@@ -57,6 +57,12 @@ def _preference(column: pd.Series, stated: bool) -> tuple[int, int, int]:
     enough = column.nunique() >= _FEWEST_LEVELS_OF_A_SIZE
     tests = [kind == "threads", stated, kind == "size" and enough, kind == "variant", not numeric]
     return 1, [*tests, True].index(True), 0
+
+
+def counts_up(values: Iterable[object]) -> bool:
+    """Whether they are 0, 1, 2, ... or 1, 2, 3, ..., as the numbers of repetitions are."""
+    levels = set(values)
+    return any(levels == set(range(start, start + len(levels))) for start in (0, 1))
 
 
 def determined(table: pd.DataFrame, name: str, by: Sequence[str]) -> bool:
@@ -78,6 +84,11 @@ def follows(points: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
         return False
     terms, target = np.c_[np.ones(len(table)), np.log(table[:, :-1])], np.log(table[:, -1])
     return bool(np.allclose(terms @ np.linalg.lstsq(terms, target)[0], target, rtol=0, atol=1e-6))
+
+
+def _labels_each_point(points: pd.DataFrame, name: str, chosen: Sequence[str]) -> bool:
+    """As a category, it would leave one point to each model."""
+    return points[name].nunique() == len(points[list(chosen)].drop_duplicates())
 
 
 def _goes_along(points: pd.DataFrame, name: str, chosen: list[str]) -> bool:
@@ -108,6 +119,7 @@ def together(points: pd.DataFrame, chosen: list[str], followers: list[str]) -> l
         not is_numeric_dtype(points[name])
         and determined(points, name, numeric)
         and not determined(points, name, categories)
+        and not _labels_each_point(points, name, chosen)
         for name in followers
     )
     alone = [name for name in chosen if all(determined(points, f, [name]) for f in followers)]

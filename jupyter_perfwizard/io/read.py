@@ -226,4 +226,7 @@ def _from_tables(tables: dict[Path, Table], request: _Request) -> Experiment:
         parts.append(replace(table, frame=table.frame.assign(**added)))
     table = parts[0] if len(parts) == 1 else stack(parts)
     stated = [name for name in named.stated if name in table.frame]
-    return to_experiment(table, request.parameters, request.metrics, stated)
+    exp = to_experiment(table, request.parameters, request.metrics, stated)
+    if series.SOURCE in exp.runs:
+        return exp
+    return replace(exp, runs=exp.runs.assign(**{series.SOURCE: str(next(iter(tables)))}))

@@ -15,6 +15,7 @@ from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.io import parameter_choice
+from jupyter_perfwizard.io.vocabulary import near_twins
 
 Point = Mapping[str, float | str]
 
@@ -47,7 +48,11 @@ class Records:
     def _key(self, point: Point, callpath: str, metric: str | Metric) -> tuple[int, str, str]:
         if isinstance(metric, Metric):
             metric = self.metrics.setdefault(metric.name, metric).name
-        return self._points.setdefault(tuple(point.items()), len(self._points)), callpath, metric
+        return (
+            self._points.setdefault(tuple(point.items()), len(self._points)),
+            callpath,
+            metric.strip(),
+        )
 
     def note(self, cause: str, remedy: str = "") -> None:
         self.findings.append(Finding(severity="warning", cause=cause, remedy=remedy))
@@ -76,7 +81,8 @@ class Records:
         runs = runs.assign(**{k: v for k, v in (metadata or {}).items() if k not in runs})
         parameters = list(names.values())
         findings = [*self.findings, *parameter_choice.inseparable(runs, parameters)]
-        return exp.with_runs(runs, parameters).with_findings(*findings)
+        exp = exp.with_runs(runs, parameters)
+        return exp.with_findings(*findings, *near_twins(exp))
 
 
 def number(value: Any) -> float:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
 from jupyter_perfwizard.core import units
 from jupyter_perfwizard.core.errors import unknown
+from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.roles import PROCESS_NAMES, THREAD_NAMES
 
 Meaning = Literal["processes", "threads", "size", "variant", "measure", "statistic", "provenance"]
@@ -83,3 +86,23 @@ def find_names(kind: str, wanted: Iterable[str], known: Iterable[str]) -> list[s
             raise unknown(kind, name, known)
         found.append(match)
     return list(dict.fromkeys(found))
+
+
+def near_twins(exp: Experiment) -> Iterable[Finding]:
+    """Names that differ only in case or a final period are likely one name, typed twice."""
+    groups = {"call paths": exp.callpaths, "metrics": exp.metrics}
+    groups |= {f"values of {name}": exp.levels(name) for name in exp.categorical_parameters}
+    for what, names in groups.items():
+        seen: dict[str, str] = {}
+        twins = [(first, n) for n in names if (first := seen.setdefault(_plain(n), n)) != n]
+        if twins:
+            yield Finding(
+                severity="warning",
+                cause=f'The {what} "{twins[0][0]}" and "{twins[0][1]}" are spelled almost alike, '
+                "and are kept apart.",
+                remedy="If they are the same, spell them the same.",
+            )
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

@@ -57,7 +57,7 @@ def main():
             theirs, ours = best_times(path)
             taken.append(ours)
             print(
-                f"{rows:>9,} rows: pandas {theirs:.2f} s, pw.read {ours:.2f} s, {ours / theirs:.1f}x"
+                f"{rows:>9,} rows: pandas {theirs:.2f} s, ours {ours:.2f} s, {ours / theirs:.1f}x"
             )
         peak = int(subprocess.check_output([sys.executable, "-c", PEAK, path])) * 1024 / 1e9
     print(f"Ten times the rows take {taken[1] / taken[0]:.1f} times as long. Peak: {peak:.2f} GB.")

@@ -39,6 +39,11 @@ def test_folder_glob_and_list_give_the_same(tables):
         assert sorted(frame[["p", "value"]].values.tolist()) == [[2, 16], [4, 8], [16, 2]]
 
 
+def test_each_run_knows_its_file(tables):
+    assert pw.read(tables).runs["source"].tolist()[0] == str(tables / "lu.p2.csv")
+    assert pw.read(tables / "lu.p4.csv").runs["source"].tolist() == [str(tables / "lu.p4.csv")]
+
+
 def test_experiments_frames_and_project_files_are_sources(tables, tmp_path):
     exp = pw.read(tables)
     assert pw.read(exp) is exp

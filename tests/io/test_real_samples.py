@@ -28,7 +28,7 @@ def values(exp, metric=None):
 
 def test_every_scaling_study_is_read_row_for_row(shared_data):
     for path in found(shared_data / "scaling", "[a-z]*.csv"):
-        raw = pd.read_csv(path, float_precision="round_trip")
+        raw = pd.read_csv(path, dtype={"value": str}).astype({"value": float})
         frame = pw.read(path).to_frame()[list(raw)]
         assert sorted(frame.values.tolist()) == sorted(raw.values.tolist()), path.name
 

@@ -14,7 +14,7 @@ import pandas as pd
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.io.benchmarks.cases import Case, constant_arguments, on_shared_parameters
-from jupyter_perfwizard.io.records import Records, setting
+from jupyter_perfwizard.io.records import Records, number, setting
 from jupyter_perfwizard.io.text_files import parse_json, read_text
 
 _CSV_HEADER = "command,mean,stddev,median,user,system,min,max"
@@ -38,7 +38,7 @@ def read(path: Path, parameters: Sequence[str] | None = None) -> Experiment:
     for point, name, result in on_shared_parameters(cases, parameters, records):
         times = result.get("times") or [result["mean"]]
         codes = result.get("exit_codes") or [0] * len(times)
-        good = [time for time, code in zip(times, codes, strict=True) if code == 0]
+        good = [time for time, code in zip(times, codes, strict=True) if number(code) == 0]
         if len(good) < len(times):
             failed = f"{len(times) - len(good)} of {len(times)} runs of {result['command']}"
             records.note(f"{path}: {failed} failed, and are left out.", "Check the command.")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +25,7 @@ from jupyter_perfwizard.io.tables.roles import (
     wide_roles,
 )
 from jupyter_perfwizard.io.tables.table import Table
-from jupyter_perfwizard.io.vocabulary import QUANTITIES, find_names, meaning
+from jupyter_perfwizard.io.vocabulary import QUANTITIES, find_names, meaning, near_twins
 
 WHOLE_PROGRAM = "total"
 _OVERRIDE = (
@@ -68,7 +67,7 @@ def to_experiment(
     exp = _build(table, roles, chosen)
     if metrics and roles.metrics == ["value"]:
         exp = exp.select(metric=find_names("metric", metrics, exp.metrics))
-    return exp.with_findings(*table.findings, *findings, *_near_twins(exp))
+    return exp.with_findings(*table.findings, *findings, *near_twins(exp))
 
 
 def _renamed(table: Table, names: dict[str, str]) -> Table:
@@ -163,6 +162,9 @@ def _parameters(
         constant = [name for name in constant if name in (*roles.stated, *lone)]
         chosen = [name for name in complete if name in chosen or name in constant]
     keys = [key for key in ("callpath", "metric", "rank", "thread") if key in frame]
+    # An empty cell beside "O3" is a setting too, but a column that a file lacks says nothing.
+    texts = [n for n in roles.settings if n not in table.partial and not is_numeric_dtype(frame[n])]
+    frame = frame.fillna(dict.fromkeys(texts, "empty")) if texts else frame
     findings += parameter_choice.pooled_differences(frame, [*chosen, *keys], roles.settings)
     for key in ("rank", "thread"):
         if key in frame and not chosen and frame[key].min() > 0 and frame[key].nunique() > 1:
@@ -253,23 +255,3 @@ def _metrics(table: Table, roles: ColumnRoles) -> list[Metric]:
             )
         found.append(guess_metric(str(name), spellings.pop()))
     return found
-
-
-def _near_twins(exp: Experiment) -> Iterable[Finding]:
-    """Names that differ only in case or a final period are likely one name, typed twice."""
-    groups = {"call paths": exp.callpaths, "metrics": exp.metrics}
-    groups |= {f"values of {name}": exp.levels(name) for name in exp.categorical_parameters}
-    for what, names in groups.items():
-        seen: dict[str, str] = {}
-        twins = [(first, n) for n in names if (first := seen.setdefault(_plain(n), n)) != n]
-        if twins:
-            yield Finding(
-                severity="warning",
-                cause=f'The {what} "{twins[0][0]}" and "{twins[0][1]}" are spelled almost alike, '
-                "and are kept apart.",
-                remedy="If they are the same, spell them the same.",
-            )
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

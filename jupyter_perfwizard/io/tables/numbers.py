@@ -104,15 +104,18 @@ def has_either_mark(cells: pd.Series) -> bool:
     return bool(cells.head(_SAMPLE).str.fullmatch(_EITHER).any())
 
 
-def to_numbers(cells: pd.Series, mark: str | None, unit: str) -> Numbers | None:
+def to_numbers(cells: pd.Series, mark: str | None, unit: str, expected: bool) -> Numbers | None:
     """
     The numbers of a column of text, or None if it holds mostly other things.
+
+    Where numbers are `expected`, one of them is enough.
 
     `mark` is the decimal mark, or None where nothing tells it. `unit` is that of the header.
     """
     distinct = cells.dropna().head(_SAMPLE).unique()
     filled = [cell for cell in distinct if cell.lower() not in MISSING]
-    if 2 * sum(map(is_number, filled)) < len(filled):
+    found = sum(map(is_number, filled))
+    if 2 * found < len(filled) and not (expected and found):
         return None
     if mark != ",":
         try:

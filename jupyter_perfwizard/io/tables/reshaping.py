@@ -12,6 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from jupyter_perfwizard.core import units
 from jupyter_perfwizard.core.errors import PerfwizardError, listing
 from jupyter_perfwizard.core.findings import Finding
+from jupyter_perfwizard.io.parameter_choice import counts_up
 from jupyter_perfwizard.io.tables.table import Table
 from jupyter_perfwizard.io.vocabulary import REPETITION_WORDS, meaning, words
 
@@ -33,8 +34,7 @@ def unspread(table: Table) -> Table:
         key, levels = matches[-1]["key"], {m[0]: float(m["number"]) for m in matches}
         if form is _NUMBERED:
             *subject, last = words(key) or [""]
-            counts_up = set(np.diff(sorted(levels.values()))) == {1} and min(levels.values()) < 2
-            if last in _REPEATED and counts_up and "repetition" not in table.frame:
+            if last in _REPEATED and counts_up(levels.values()) and "repetition" not in table.frame:
                 metric = " ".join(subject) or "value" if last in REPETITION_WORDS else key
                 return _melted(table, levels, "repetition", metric)
         elif key not in table.frame and (form is _SETTING or meaning(key)):

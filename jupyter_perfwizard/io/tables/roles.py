@@ -12,6 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from jupyter_perfwizard.core.declaring import RESERVED
 from jupyter_perfwizard.core.errors import PerfwizardError, listing
 from jupyter_perfwizard.core.units import SECONDS
+from jupyter_perfwizard.io.parameter_choice import counts_up
 from jupyter_perfwizard.io.tables.table import Table
 from jupyter_perfwizard.io.vocabulary import QUANTITIES, REPETITION_WORDS, Meaning, meaning, words
 
@@ -55,6 +56,10 @@ def standard_names(frame: pd.DataFrame, taken: Collection[str]) -> dict[str, str
             if not re.search(r"\d", name)
             and (standard == "repetition" or not is_numeric_dtype(frame[name]))
         ]
+        if standard == "repetition":
+            fitting += [
+                free[w] for w in ("iteration", "iter") if w in free and counts_up(frame[free[w]])
+            ]
         if fitting and standard not in frame:
             names[fitting[0]] = standard
     return names
@@ -71,11 +76,13 @@ def tidy_roles(table: Table, named: Collection[str]) -> ColumnRoles:
             roles.stated.append(name)
         elif numeric and kind in ("statistic", "measure") and _varies_by_row(column):
             roles.unused.append(name)
-        elif kind == "provenance" or (not numeric and _is_remark(column)):
+        elif kind == "provenance":
             roles.notes.append(name)
+        elif not numeric and _is_remark(column):
+            roles.settings.append(name)
         else:
             roles.stated.append(name)
-    roles.settings = list(roles.stated)
+    roles.settings = [*roles.stated, *roles.settings]
     return roles
 
 
@@ -84,7 +91,7 @@ def _varies_by_row(column: pd.Series) -> bool:
 
 
 def _is_remark(column: pd.Series) -> bool:
-    """Text that is sometimes left out, or never the same twice, names no category."""
+    """Text that is sometimes left out, or never the same twice, may be no category."""
     return bool(column.isna().any() or (len(column) > 4 and column.is_unique))
 
 
@@ -111,8 +118,7 @@ def wide_roles(table: Table, named: Collection[str], metrics: Sequence[str] | No
         elif kind == "provenance" and (not is_numeric_dtype(frame[name]) or _is_whole(frame[name])):
             roles.notes.append(name)
         elif not is_numeric_dtype(frame[name]):
-            remark = kind == "measure" or _is_remark(frame[name])
-            (roles.notes if remark else roles.settings).append(name)
+            (roles.notes if kind == "measure" else roles.settings).append(name)
         elif kind in (*QUANTITIES, "variant"):
             roles.settings.append(name)
         elif kind in ("measure", "provenance"):
@@ -152,11 +158,14 @@ def _settle(
     if first_measured is None and unclear:
         measured.append(unclear.pop())
         first_measured = place[measured[-1]]
+    others = [name for name in roles.settings if frame[name].nunique() > 1]
+    others = [
+        name for name in others if is_numeric_dtype(frame[name]) or not _is_remark(frame[name])
+    ]
+    keys = [key for key in KEYS if key in frame]
     for name in unclear:
         column = frame[name]
-        others = [other for other in roles.settings if frame[other].nunique() > 1]
         leads = place[name] < (first_measured or 0)
-        keys = [key for key in KEYS if key in frame]
         if column.isna().any() or (keys and not frame.duplicated([*others, *keys]).any()):
             is_setting = False  # It has gaps, or the rows are told apart without it.
         elif not any(is_numeric_dtype(frame[other]) for other in others):
@@ -166,6 +175,7 @@ def _settle(
         else:
             is_setting = _crosses(frame, name, others, leads)
         (roles.settings if is_setting else measured).append(name)
+        others += [name] if is_setting and column.nunique() > 1 else []
 
 
 def _crosses(frame: pd.DataFrame, name: str, others: list[str], leads: bool) -> bool:

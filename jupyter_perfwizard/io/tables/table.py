@@ -17,6 +17,7 @@ from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.io.spreadsheet import unguarded
 from jupyter_perfwizard.io.tables import numbers
 from jupyter_perfwizard.io.tables.header import name_and_unit, unit_in_name
+from jupyter_perfwizard.io.vocabulary import meaning
 
 MOST_COLUMNS = 20_000
 _ALWAYS_TEXT = ("callpath", "metric")
@@ -130,8 +131,7 @@ def _names(
         if column >= len(split) and len(filled):
             raise PerfwizardError(
                 f'{place} {filled.index[0]}: "{filled.iloc[0]}" is beyond the {len(split)} columns '
-                "that the header names. Name its column, or put cells that contain the "
-                "separator, such as a decimal comma, in quotes."
+                "that the header names. Name its column, or clear the cell."
             )
         unnamed = not name or name.startswith("Unnamed: ")
         if (filled.empty and name.lower() != "value") or (unnamed and _counts_rows(filled)):
@@ -181,8 +181,9 @@ def _typed(table: Table, separator: str) -> Table:
     for name in texts:
         parsed = None
         if name in marks:
+            expected = name == "value" or meaning(name) in ("measure", "processes", "threads")
             mark = _decimal_mark(marks[name] or everywhere, frame[name], separator)
-            parsed = numbers.to_numbers(frame[name], mark, found[name])
+            parsed = numbers.to_numbers(frame[name], mark, found[name], expected)
         if parsed is None:
             frame[name] = _as_typed_names(frame[name]) if separator else frame[name]
             continue
@@ -193,7 +194,8 @@ def _typed(table: Table, separator: str) -> Table:
         if parsed.fault:
             faults[name] = f'{table.place(parsed.fault[0])}: "{name}" {parsed.fault[1]}'
         frame[name], found[name] = parsed.values, parsed.unit
-    return replace(table, frame=frame, units=found, faults=faults)
+    # The copy joins the columns, without which pandas warns about a table of many.
+    return replace(table, frame=frame.copy(), units=found, faults=faults)
 
 
 def _decimal_mark(seen: set[str], cells: pd.Series, separator: str) -> str | None:

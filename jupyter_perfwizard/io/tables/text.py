@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -32,9 +33,12 @@ _LONGEST_LINE = 100_000
 
 def read_table(text: str, where: str) -> Table:
     text = _COLOUR.sub("", text).replace("\0", "")
-    data = _NO_DATA.sub("\n", "\n" + text)[1:]
-    first = data.count("\n", 0, len(data) - len(data.lstrip())) + FIRST_ROWS
-    lines, raw = (part.split("\n", first + FIRST_ROWS)[:-1] for part in (data + "\n", text + "\n"))
+    # Such lines are emptied, not removed, so that the others keep their numbers.
+    data = _NO_DATA.sub("\n", text)
+    if first := _NO_DATA.match("\n" + data[:_LONGEST_LINE]):
+        data = data[first.end() - 1 :]
+    count = data.count("\n", 0, len(data) - len(data.lstrip())) + 2 * FIRST_ROWS
+    lines, raw = _first_lines(data, count), _first_lines(text, count)
     layout = _find_layout(lines, raw)
     if layout is None:
         raise no_table(where, any(has_number(re.split(r"[\s,;|]", line)) for line in lines[:50]))
@@ -45,6 +49,10 @@ def read_table(text: str, where: str) -> Table:
         cells = _separated_cells(data, style, header, where)
     table = from_cells(header.names, cells, f"{where}, line", style)
     return table.with_findings(*_rows_left_out(lines, raw, style, header, where))
+
+
+def _first_lines(text: str, count: int) -> list[str]:
+    return [line[0] for line in itertools.islice(re.finditer(r"(?m)^.*", text), count)]
 
 
 def _split(line: str, style: str) -> list[str]:
@@ -170,7 +178,8 @@ def _separated_cells(data: str, separator: str, header: Header, where: str) -> p
             )
     if rows and "\n" in "".join(rows[max(rows)][-1:]) and body.count('"') % 2:
         raise _open_quote(where, max(rows))
-    cut = [row[: len(header.names)] for row in rows.values()]
+    blank = [""] * len(header.names)
+    cut = [[*row, *blank][: len(blank)] for row in rows.values()]
     return pd.DataFrame(cut, index=list(rows), dtype="str")
 
 
@@ -180,7 +189,7 @@ def _open_quote(where: str, line: int) -> PerfwizardError:
 
 def _regular_cells(body: str, separator: str, count: int) -> pd.DataFrame | None:
     """Arrow is ten times as fast as the csv module, where each line is a row of `count` cells."""
-    if ' "' in body:
+    if '"' in body and ' "' in body:
         return None
     names = [str(place) for place in range(count)]
     try:

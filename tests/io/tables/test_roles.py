@@ -131,3 +131,18 @@ def test_an_unusual_name_for_the_processes_gets_its_role():
 def test_names_that_differ_only_in_case_get_a_warning():
     exp = pw.read(table("p,callpath,time / 1,Solve,2 / 2,solve,1"))
     assert '"Solve" and "solve"' in exp.findings[0].cause
+
+
+def test_text_that_is_unique_or_has_gaps_is_not_pooled_silently():
+    kernels = pw.read(table("name,time / a,1 / b,2 / c,3 / d,4 / e,5"))
+    assert kernels.levels("name") == [*"abcde"]
+    flags = pw.read(table("p,flag,time / 1,,4 / 1,O3,2 / 2,,2 / 2,O3,1"))
+    assert "differ in flag (empty, O3)" in flags.findings[0].cause
+
+
+def test_a_label_for_each_point_is_no_category():
+    assert pw.read(table("p,tag,value / 1,x,4 / 2,y,2 / 4,z,1")).parameters == ["p"]
+
+
+def test_iterations_that_count_up_are_repetitions():
+    assert pw.read(table("p,iteration,time / 1,1,4 / 1,2,5 / 2,1,2 / 2,2,3")).parameters == ["p"]
