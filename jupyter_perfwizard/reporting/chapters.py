@@ -100,7 +100,7 @@ def scaling_chapter(models: ModelSet, ranking: Ranking) -> Section:
     at, name, along = ranking.target, ranking.costs.metric.name, scaling.processor_parameter(models)
     values = sorted({*models.levels(along)[1 - MOST_SCALING_ROWS :], at[along]})
     table = scaling_table(models, {**at, along: values}, metric=name)
-    plots = [scaling.speedup_plot(models, at, name), scaling.efficiency_plot(models, at, name)]
+    plots = scaling.scaling_plots(models, at, name)
     frame = table.to_frame()
     headings = {
         name: ranking.costs.metric.label,

@@ -51,6 +51,12 @@ def page(file, need):
         yield page
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For tests of the words alone, since drawing takes most of a report's time."""
+    monkeypatch.setattr("jupyter_perfwizard.reporting.page.inline_svg", lambda *_: "")
+
+
 def test_the_answer_comes_first_and_is_that_of_bottlenecks(file, models):
     page = file.read_text()
     assert pw.bottlenecks(models, AT).summary() in words(page).partition("What to do next")[0]
@@ -75,7 +81,9 @@ def test_the_file_refers_to_nothing_else_and_names_are_no_markup(file):
     assert (page.count("<script"), page.count("<T>"), page.count("<b>Mine")) == (1, 0, 0)
 
 
-def test_source_is_shown_only_from_a_folder_that_the_user_names(file, located, monkeypatch):
+def test_source_is_shown_only_from_a_folder_that_the_user_names(
+    file, located, monkeypatch, undrawn
+):
     models, folder = located
     assert '<span class="here"><i>2</i>if (a&lt;b) confidential();' in file.read_text()
     monkeypatch.chdir(folder)
@@ -105,7 +113,7 @@ def test_nothing_sticks_out_on_a_phone_or_on_paper(page, media, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_a_target_with_several_cases_lists_them_all(simulate):
+def test_a_target_with_several_cases_lists_them_all(simulate, undrawn):
     laws = {"f": lambda x: x.p * x.cc.map({"gcc": 1, "icx": 3})}
     text = words(report_html(pw.fit(simulate(laws, 1, p=[1, 2, 4, 8], cc=["gcc", "icx"])), AT))
     assert re.search(r"Predicted time at [^ ]+, [^ ]+ Other settings", text)
@@ -113,7 +121,7 @@ def test_a_target_with_several_cases_lists_them_all(simulate):
     assert re.search(r"At (p=1024, cc=icx|cc=icx, p=1024), the predicted time is 3\d\d\d s", text)
 
 
-def test_models_without_their_data_still_give_a_report(models):
+def test_models_without_their_data_still_give_a_report(models, undrawn):
     computed = replace(models.select(callpath="main") * 2, experiment=None)
     assert "computed from other models" in words(report_html(computed))
 
@@ -150,7 +158,7 @@ def test_a_section_whose_analysis_refuses_says_why(models):
     assert (section.title, section.findings[0].cause) == ("Ranks", "Too few ranks.")
 
 
-def test_lulesh_users_are_pointed_to_the_time_step_reduction(shared_data):
+def test_lulesh_users_are_pointed_to_the_time_step_reduction(shared_data, undrawn):
     models = pw.fit(pw.read(shared_data / "scaling" / "lulesh_weak_caliper.csv"))
     text = words(report_html(models, {"p": 32768}))
     assert "Look at MPI_Allreduce in TimeIncrement." in text

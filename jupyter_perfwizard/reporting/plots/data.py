@@ -57,7 +57,7 @@ def coverage_plot(exp: Experiment) -> Plot:
         for y, row in table.iterrows()
     ]
     written = table.map(lambda n: str(n or "")).to_numpy().tolist()
-    most = table.to_numpy().max()
+    most = 3 * table.to_numpy().max() // 2 + 1  # An even design should not glare.
     colors = Axis("runs", ticks=np.unique(np.linspace(0, most, 5).round()), limits=(0, most))
     values = table.where(table > 0).to_numpy(float)
     return Plot(

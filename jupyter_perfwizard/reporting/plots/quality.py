@@ -105,9 +105,11 @@ def influence_plot(model: Model) -> Plot:
     )
 
 
-def holdout_plot(model: Model) -> Plot:
+def holdout_plot(model: Model, held: pd.DataFrame | None = None) -> Plot:
+    """`held` are the model's rows of a diagnosis's `holdout`, which save a fit."""
     alone, metric = only(model.models, [model.row]), model.models.metric(model.metric)
-    held, chosen = details.holdout(alone), details.holdout_values(alone)
+    held = details.holdout(alone) if held is None else held
+    chosen = details.holdout_values(alone)
     if held.empty or chosen is None:
         raise PerfwizardError(
             "No run can be held out: that takes a fitted model and four values of a parameter."

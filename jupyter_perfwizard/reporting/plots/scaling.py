@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
 from jupyter_perfwizard.analysis.scaling_table import scaling_table
 from jupyter_perfwizard.core.errors import PerfwizardError
@@ -32,52 +28,43 @@ def processor_parameter(models: ModelSet) -> str:
 
 
 def speedup_plot(models: ModelSet, at: Point | None = None, metric: str | None = None) -> Plot:
-    plot, table = _plot(models, at, metric, "speedup", "Speed-up")
-    ideal = (table["speedup"] / table["efficiency"]).to_numpy()
-    spread = [*table["speedup_lower"], *table["speedup_upper"]]
-    line = Line(table[plot.x.label].to_numpy(), ideal, "ideal", GREY, width=1.2)
-    y = metric_axis(Metric("speed-up"), [*table["speedup"], *ideal], spread)
-    return replace(plot, y=y, marks=[line, *plot.marks])
+    return scaling_plots(models, at, metric)[0]
 
 
 def efficiency_plot(models: ModelSet, at: Point | None = None, metric: str | None = None) -> Plot:
-    plot, table = _plot(models, at, metric, "efficiency", "Parallel efficiency")
-    x = table[plot.x.label].to_numpy()
-    y = Axis("efficiency", percent=True, limits=(0, 1.15 * max(1, table["efficiency"].max())))
-    return replace(
-        plot, y=y, marks=[Line(x, np.ones(len(x)), "ideal", GREY, width=1.2), *plot.marks]
-    )
+    return scaling_plots(models, at, metric)[1]
 
 
-def _plot(
-    models: ModelSet, at: Point | None, metric: str | None, column: str, title: str
-) -> tuple[Plot, pd.DataFrame]:
+def scaling_plots(models: ModelSet, at: Point | None, metric: str | None) -> list[Plot]:
+    """Speed-up and efficiency, from one table."""
     along, point = processor_parameter(models), full_point(models, at)
     levels = models.levels(along)
-    over: dict[str, Any] = {**point, along: grid(levels, point[along])}
+    over = {**point, along: grid(levels, point[along])}
     table = scaling_table(models, over, metric=metric, level=LEVEL).to_frame().sort_values(along)
-    x, *ends = (
-        table[n].to_numpy(float) for n in (along, column, f"{column}_lower", f"{column}_upper")
-    )
-    curve = Curve(x, ends[0], ends[1], ends[2], (levels[0], levels[-1]))
-    run = table[table[along].isin(levels)]
+    x, run = table[along].to_numpy(float), table[table[along].isin(levels)]
     says = [
         f"{point_text({along: value})}: speed-up {speedup:.3g}, efficiency {efficiency:.0%}"
         for value, speedup, efficiency in run[[along, "speedup", "efficiency"]].to_numpy()
     ]
-    marks: list[Mark] = [
-        curve.band(color(0), f"{LEVEL:.0%} interval"),
-        *curve.lines(color(0), "prediction"),
-        Points(
-            run[along].to_numpy(), run[column].to_numpy(), sizes=[0.4] * len(run), tooltips=says
-        ),
-        curve.marker(point, along, "", label="target", color=color(1)),
+
+    def plot(column: str, title: str, y: Axis, ideal: np.ndarray) -> Plot:
+        value, lower, upper = (table[column + e].to_numpy(float) for e in ("", "_lower", "_upper"))
+        curve, dots = Curve(x, value, lower, upper, (levels[0], levels[-1])), [0.4] * len(run)
+        marks: list[Mark] = [
+            Line(x, ideal, "ideal", GREY, width=1.2),
+            curve.band(color(0), f"{LEVEL:.0%} interval"),
+            *curve.lines(color(0), "prediction"),
+            Points(run[along].to_numpy(), run[column].to_numpy(), sizes=dots, tooltips=says),
+            curve.marker(point, along, "", label="target", color=color(1)),
+        ]
+        title += f" against {point_text({along: levels[0]})}"
+        return Plot(title, parameter_axis(along, levels, point[along]), y, marks, curve.measured)
+
+    ideal = (table["speedup"] / table["efficiency"]).to_numpy()
+    spread = [*table["speedup_lower"], *table["speedup_upper"]]
+    speedup = metric_axis(Metric("speed-up"), [*table["speedup"], *ideal], spread)
+    share = Axis("efficiency", percent=True, limits=(0, 1.15 * max(1, table["efficiency"].max())))
+    return [
+        plot("speedup", "Speed-up", speedup, ideal),
+        plot("efficiency", "Parallel efficiency", share, np.ones(len(x))),
     ]
-    plot = Plot(
-        f"{title} against {point_text({along: levels[0]})}",
-        parameter_axis(along, levels, point[along]),
-        Axis(),
-        marks,
-        measured=curve.measured,
-    )
-    return plot, table
