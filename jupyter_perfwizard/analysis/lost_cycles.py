@@ -67,7 +67,7 @@ def lost_cycles(
 
 
 def is_lost_cycles(exp: Experiment) -> bool:
-    return c.PRODUCTIVE in exp.metrics and set(exp.metrics) <= set(c.CATEGORIES)
+    return set(exp.metrics) <= set(c.CATEGORIES)
 
 
 def can_be_split(exp: Experiment) -> bool:

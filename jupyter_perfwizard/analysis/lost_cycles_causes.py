@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from jupyter_perfwizard.core import categories as c
-from jupyter_perfwizard.core.callpath import split
+from jupyter_perfwizard.core.callpath import join, split
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.core.mpi_calls import mpi_function
@@ -42,7 +42,7 @@ def causes(lost: Experiment, runs: pd.Index) -> pd.DataFrame:
         table = table.assign(callpath="", before="", file="", late_rank=float("nan"))
     # Outside any marked region, only the call that ends a computation tells which it is.
     unmarked = (table["before"] != "") & ~table["cause"].str.contains("->", regex=False)
-    before = table["before"].map(lambda path: "->".join(split(path)[-2:]))
+    before = table["before"].map(_tail)
     table["computation"] = table["cause"].mask(unmarked, UNMARKED + before)
     rows = [
         (*key, part["seconds"].sum() / total, _mostly(part, "callpath"), _late(part), _source(part))
@@ -50,6 +50,10 @@ def causes(lost: Experiment, runs: pd.Index) -> pd.DataFrame:
     ]
     found = pd.DataFrame(rows, columns=columns).sort_values("share", ascending=False)
     return found[found["share"] >= _SMALLEST_SHARE].reset_index(drop=True)
+
+
+def _tail(callpath: str) -> str:
+    return join(split(callpath)[-2:])
 
 
 def _mostly(part: pd.DataFrame, column: str) -> str:
@@ -74,10 +78,12 @@ def _source(part: pd.DataFrame) -> str:
 
 def cause_sentence(cause: pd.Series) -> str:
     """For a row of `causes`."""
-    subject = cause["computation"] + (f" ({cause['source']})" if cause["source"] else "")
+    marked = not cause["computation"].startswith(UNMARKED)
+    subject = _tail(cause["computation"]) if marked else cause["computation"]
+    subject += f" ({cause['source']})" if cause["source"] else ""
     fault = "is uneven" if cause["category"] == c.IMBALANCE else "leaves others without work"
     shows = cause["waited_in"] not in ("", cause["computation"])
-    where = f", spent in {cause['waited_in']}" if shows else ""
+    where = f", spent in {_tail(cause['waited_in'])}" if shows else ""
     return f"{subject} {fault}: that costs {cause['share']:.0%} of the cycles{where}."
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,8 +36,8 @@ class Explanation(Result):
     not productive; each is (value, lower, upper), with NaN ends where it was measured.
 
     The tables follow the parameter `along`, with the others at the measured point `nearest`.
-    `measured` and `predicted` have processor-seconds by category; `predicted` is empty unless
-    there are models. `causes` and `ranks` are for `nearest`.
+    `measured` and `predicted` have processor-seconds by category; `predicted` continues the
+    measurements by the models, and is empty without any. `causes` and `ranks` are for `nearest`.
     """
 
     at: Mapping[str, Any]
@@ -74,7 +74,14 @@ def explain(
     scale.check_fraction("level", level, 0.9)
     data = source.experiment or source if isinstance(source, ModelSet) else source
     data = expect_experiment(data, "explain")
-    lost = data if is_lost_cycles(data) else lost_cycles(data)
+    lost = data.exclusive() if is_lost_cycles(data) else lost_cycles(data)
+    if c.PRODUCTIVE not in lost.metrics or "lower" in lost.values:
+        raise PerfwizardError(
+            "explain needs the whole of the measured lost cycles, not a part or a prediction. "
+            "Pass what lost_cycles returns, and the target as `at`."
+        )
+    _check_target(lost, at or {})
+    lost = _without_followers(lost, at or {})
     point = _full_point(lost, at or {})
     lost = _narrowed(lost, point)
     points = lost.runs[lost.numeric_parameters].drop_duplicates()
@@ -90,6 +97,8 @@ def explain(
             'processors. Say which parameter counts them, as in declare(processors="p").'
         )
     measured = _totals(line, along)
+    if ahead and all(nearest[name] == point[name] for name in point if name != along):
+        ahead = replace(ahead, curves=_continued(measured, ahead.curves, point[str(along)]))
     basis = ahead if ahead and nearest != point else _as_measured(there, measured)
     table = _categories(basis, level)
     time, share = _time_and_loss(basis, _processors(there, point), level)
@@ -112,7 +121,7 @@ def explain(
     )
 
 
-def _full_point(lost: Experiment, at: Mapping[str, Any]) -> dict[str, Any]:
+def _check_target(lost: Experiment, at: Mapping[str, Any]) -> None:
     if not isinstance(at, Mapping):
         raise PerfwizardError(f'{at!r} is not a target. Write it like {{"p": 4096}}.')
     for name, value in at.items():
@@ -120,6 +129,28 @@ def _full_point(lost: Experiment, at: Mapping[str, Any]) -> dict[str, Any]:
             raise unknown("parameter", name, lost.parameters)
         if np.ndim(value):
             raise PerfwizardError(f"explain takes one point. Give one value of {name}.")
+
+
+def _without_followers(lost: Experiment, at: Mapping[str, Any]) -> Experiment:
+    """A size that grew in step with the processors goes on doing so, unless the target sets it."""
+    scaled = scale.scale_parameter(lost)
+    if scaled is None:
+        return lost
+    fixed = {scaled, *at, *(parse(lost.processors).names if lost.processors else ())}
+    followers = [
+        name
+        for name in scale.varied_parameters(lost)
+        if name not in fixed and lost.runs.groupby(scaled)[name].nunique().max() == 1
+    ]
+    notes = [
+        Finding(severity="info", cause=f"{name} is taken to go on changing in step with {scaled}.")
+        for name in followers
+    ]
+    kept = [name for name in lost.parameters if name not in followers]
+    return lost.with_runs(lost.runs, kept).with_findings(*notes)
+
+
+def _full_point(lost: Experiment, at: Mapping[str, Any]) -> dict[str, Any]:
     point = {name: at.get(name, lost.levels(name)[0]) for name in lost.categorical_parameters}
     runs = lost.select(point).runs
     for name in lost.numeric_parameters:
@@ -161,6 +192,14 @@ def _by_point(lost: Experiment, table: pd.DataFrame, along: str | None) -> pd.Da
 def _totals(lost: Experiment, along: str | None) -> pd.DataFrame:
     totals = lost.values.groupby(["run", "metric"])["value"].sum().unstack(fill_value=0.0)
     return _by_point(lost, totals.set_axis(lost.metrics, axis=1), along)
+
+
+def _continued(measured: pd.DataFrame, modelled: pd.DataFrame, target: float) -> pd.DataFrame:
+    """Models are made to extrapolate and may miss the smallest runs, so measurements come first."""
+    wanted = (modelled.index > measured.index[-1]) | (modelled.index == target)
+    return pd.concat(
+        [measured, modelled[wanted & ~modelled.index.isin(measured.index)]]
+    ).sort_index()
 
 
 def _efficiencies(lost: Experiment, along: str | None) -> pd.DataFrame:
@@ -212,9 +251,10 @@ def _time_and_loss(basis: Forecast, processors: float, level: float) -> tuple[An
             "Leave out the runs before the superlinear speed-up, or choose a nearer target."
         )
     share = 1 - basis.parts[c.PRODUCTIVE].sum() / total
+    shares = (1 - basis.draws[c.PRODUCTIVE] / totals[totals > 0]).clip(lower=min(share, 0))
     return (
         _with_ends(total / processors, totals.clip(lower=0) / processors, level),
-        _with_ends(share, 1 - basis.draws[c.PRODUCTIVE] / totals[totals > 0], level),
+        _with_ends(share, shares, level),
     )
 
 
@@ -244,7 +284,7 @@ def _headline(
 
 
 def _subject(category: str, basis: Forecast, waited_for: pd.DataFrame) -> str:
-    """With the place that has much of it. Waiting is named after its cause, where that is marked."""
+    """With the place that has much of it. Waiting is named after its cause, if that is known."""
     blamed = waited_for[waited_for["category"] == category].set_index("computation")["share"]
     for sizes in (blamed, basis.parts.loc[category]):
         top = str(sizes.idxmax()) if len(sizes) else ""

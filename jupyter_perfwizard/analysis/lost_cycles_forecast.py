@@ -14,6 +14,7 @@ from jupyter_perfwizard.core import categories as c
 from jupyter_perfwizard.core import targets
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
+from jupyter_perfwizard.core.formula_parser import parse
 from jupyter_perfwizard.fitting.fit import fit
 
 _GRID = 48
@@ -41,7 +42,7 @@ def forecast(lost: Experiment, at: Mapping[str, Any], along: str) -> Forecast:
     of models per call path is much further off, and too high.
     """
     totals = _summed(lost, np.zeros(len(lost.values), int))
-    models = fit(_contention_with_productive(totals), progress=False)
+    models = fit(_contention_as_slowdown(totals), progress=False)
     levels = lost.levels(along)
     grid = np.unique([*spaced(levels[0], max(levels[-1], at[along]), _GRID), at[along]])
 
@@ -51,29 +52,35 @@ def forecast(lost: Experiment, at: Mapping[str, Any], along: str) -> Forecast:
     def by_category(values: np.ndarray) -> pd.DataFrame:
         table = pd.DataFrame(np.maximum(values.T, 0), columns=[*models.labels()["metric"]])
         if c.CONTENTION in table:
-            table[c.CONTENTION] -= table[c.PRODUCTIVE]
+            table[c.CONTENTION] = (table[c.CONTENTION] - 1) * table[c.PRODUCTIVE]
         return table
 
     curves = by_category(models.curves.values(points(grid))).set_axis(pd.Index(grid, name=along))
+    draws = models.curves.draws(points(at[along]))[:, 0]
+    counting = parse(str(lost.processors)).names
+    if all(at[name] in lost.levels(name) for name in set(lost.numeric_parameters) - counting):
+        # The productive work of a measured problem is known by definition, on any processors.
+        known = (models.labels()["metric"] == c.PRODUCTIVE) & (c.CONTENTION in lost.metrics)
+        draws = np.where(known.to_numpy()[:, None], curves.loc[at[along], c.PRODUCTIVE], draws)
     shares = _shares_of_paths(lost, at, along)
     parts = shares * curves.loc[at[along], shares.index.get_level_values("metric")].to_numpy()
     return Forecast(
         curves,
         parts[list(curves.columns)],
-        by_category(models.curves.draws(points(at[along]))[:, 0]),
-        tuple(f for f in models.findings if f.callpath is None and f not in lost.findings),
+        by_category(draws),
+        tuple(f for f in models.findings if f.callpath is None and f.severity != "info"),
     )
 
 
-def _contention_with_productive(totals: Experiment) -> Experiment:
-    """Contention is a small difference of large times, and carries all their noise."""
+def _contention_as_slowdown(totals: Experiment) -> Experiment:
+    """As a difference of large times, contention would be mostly their noise, around zero."""
     if c.CONTENTION not in totals.metrics:
         return totals
-    metrics = totals.values["metric"].to_numpy()
-    added = np.flatnonzero(metrics == totals.metric_code(c.PRODUCTIVE))
-    rows = np.concatenate([np.arange(len(metrics)), added])
-    codes = np.concatenate([metrics, np.full(len(added), totals.metric_code(c.CONTENTION))])
-    return totals._sum_cells(rows, np.ones(len(rows)), np.zeros(len(rows), int), codes)
+    values = totals.values
+    productive = values[values["metric"] == totals.metric_code(c.PRODUCTIVE)].set_index("run")
+    slowdown = 1 + values["value"] / values["run"].map(productive["value"])
+    contention = values["metric"] == totals.metric_code(c.CONTENTION)
+    return totals._with_cells(values.assign(value=values["value"].mask(contention, slowdown)))
 
 
 def _summed(lost: Experiment, paths: np.ndarray) -> Experiment:

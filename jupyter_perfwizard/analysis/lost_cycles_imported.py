@@ -52,8 +52,8 @@ def split_imported(exp: Experiment, declared: pd.Series | None) -> Split:
     """`declared` is each run's number of processors, for runs that do not list theirs."""
     if "time" not in exp.metrics:
         raise PerfwizardError(
-            f'Lost cycles need the metric "time", and there is only {listing(exp.metrics)}. Measure '
-            'with collect="mpi" or "openmp", read a profile, or rename a metric to "time".'
+            f'Lost cycles need the metric "time", and there is only {listing(exp.metrics)}. '
+            'Measure with collect="mpi" or "openmp", read a profile, or rename a metric to "time".'
         )
     seconds = units.SECONDS.get(units.standard(exp.metric("time").unit), 1.0)
     waits = [_own_values(exp, name) for name in _WAIT_STATES if name in exp.metrics]
@@ -171,7 +171,7 @@ def _split_by_place(
     if traced:
         _assign_unsplit(parts, [tree.frames[path].name for path in table.index])
     _add_idle_workers(parts, time, leaders[pd.Index(ranks[leaders]).get_indexer(pd.Index(ranks))])
-    total = sum(part.sum(axis=0) for part in parts.values())
+    total = np.sum([part.sum(axis=0) for part in parts.values()], axis=0)
     # Without calls to wait in, those that end early are the only trace of imbalance.
     rest = c.UNATTRIBUTED if waits_are_visible(tree) else c.IMBALANCE
     root = np.argmax(np.where(np.isin(table.index, roots), time.sum(axis=1), -1))

@@ -85,8 +85,8 @@ def _openmp_runtime(programs: list[str], linked: dict[str, Path]) -> list[Path]:
     lacking -= dynamic_symbols(runtime, defined=True)
     if lacking:  # Half of the program on each runtime would compute wrong results.
         raise RunError(
-            f"The program calls {listing(sorted(lacking), 3)}, which {runtime} lacks. Build it with "
-            "clang, or set PERFWIZARD_LIBOMP to a newer libomp.so."
+            f"The program calls {listing(sorted(lacking), 3)}, which {runtime} lacks. Build "
+            "it with clang, or set PERFWIZARD_LIBOMP to a newer libomp.so."
         )
     return [runtime]
 

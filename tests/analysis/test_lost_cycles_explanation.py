@@ -33,6 +33,14 @@ def test_the_call_path_is_the_one_that_leads_at_the_target():
     assert "communication in `fft`" in pw.explain(exp, {"p": 2048}).summary()
 
 
+def test_a_size_that_grew_with_the_processors_goes_on_growing():
+    def parts(p, n):
+        return {("main", "computation"): n / 100, ("main->MPI_Wait", "communication"): p**1.5 / 32}
+
+    exp = collected(parts, [{"p": p, "n": 100 * p} for p in (2, 4, 8, 16, 32)])
+    assert pw.explain(exp.declare(scaling="weak"), {"p": 1024}).time[0] == pytest.approx(2)
+
+
 def test_two_processor_counts_are_described_but_predict_nothing():
     exp = scaled(1, 2)
     assert "That is measured" in pw.explain(exp).summary()

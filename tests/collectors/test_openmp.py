@@ -63,8 +63,8 @@ def test_a_program_that_the_other_runtime_cannot_carry_is_refused(compiled, need
 
 
 def test_a_region_left_open_ends_with_its_parent(compiled, llvm_openmp):
-    body = """perfwizard_begin("outer"); perfwizard_begin("left \\"open\\""); perfwizard_end("outer");
-    perfwizard_end("never begun");
+    body = """perfwizard_begin("outer"); perfwizard_begin("left \\"open\\"");
+    perfwizard_end("outer"); perfwizard_end("never begun");
     #pragma omp parallel
     { perfwizard_begin("next"); perfwizard_end("next"); }"""
     exp = record(compiled(body, "-fopenmp"), "openmp")

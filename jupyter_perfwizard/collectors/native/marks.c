@@ -36,7 +36,8 @@ void switch_collectors(int collectors, bool on) {
     double time = now();
     book_computation(this_thread(), time);
     if (collectors & SAMPLE) switch_perf(on);
-    process.switched_off = on ? process.switched_off & ~collectors : process.switched_off | collectors;
+    process.switched_off =
+        on ? process.switched_off & ~collectors : process.switched_off | collectors;
     bool measuring = !(process.switched_off & (MPI | OPENMP));
     if (measuring && !process.measuring) process.paused += time - process.paused_since;
     if (!measuring && process.measuring) process.paused_since = time;
@@ -82,7 +83,8 @@ EXPORT void perfwizard_mark_v1(int what, const char *name, int length, const cha
     } else {
         double time = now();
         book_computation(thread, time);
-        if (what == BEGIN) enter_region(thread, region_node(thread, name, length, file, line), time);
+        if (what == BEGIN)
+            enter_region(thread, region_node(thread, name, length, file, line), time);
         else end_region(thread, name, length, time);
     }
     errno = saved_errno;

@@ -3,6 +3,8 @@
 
 /* Shorter gaps between calls are the program's bookkeeping and not a computation to wait for. */
 #define SHORTEST_COMPUTATION 5e-6
+/* A gap as short as this is mostly our own return and entry. */
+#define SHORTEST_GAP 1e-7
 
 struct Waiter {
     int references, thread, node;
@@ -50,8 +52,9 @@ bool begin_call(Call *call, const char *name, NodeKind kind, void *frame, void *
     call->node = call_node(thread, kind, name, current_stack(thread, frame, return_address));
     call->recorded = process.measuring;
     call->traced = tracing();
-    if (call->node == phase.polled_node && time - phase.left < SHORTEST_COMPUTATION) {
-        call->begin = call->enter = thread->booked_until;
+    bool polling = call->node == phase.polled_node;
+    if (time - phase.left < (polling ? SHORTEST_COMPUTATION : SHORTEST_GAP)) {
+        call->begin = thread->booked_until;
     } else {
         book_computation(thread, time);
         end_segment(thread, call->node);
@@ -59,7 +62,7 @@ bool begin_call(Call *call, const char *name, NodeKind kind, void *frame, void *
         call->enter = now();
         note_computation(call, time - phase.left);
     }
-    if (call->node != phase.polled_node) phase.polled_since = call->enter, phase.polled_seconds = 0;
+    if (!polling) phase.polled_since = call->begin, phase.polled_seconds = 0;
     if (call->traced) trace_visit(thread, ENTER, call->node, call->enter);
     return true;
 }
@@ -70,12 +73,13 @@ void returned(Call *call) {
 }
 
 void waited_for(Call *call, int partner) {
-    call->waited_for = call->waited_for == NOBODY || call->waited_for == partner ? partner : SEVERAL;
+    call->waited_for =
+        call->waited_for == NOBODY || call->waited_for == partner ? partner : SEVERAL;
 }
 
 static void note_return(const Call *call) {
     phase.polled_node = call->found_nothing ? call->node : 0;
-    phase.polled_seconds += call->exit - call->enter;
+    phase.polled_seconds += phase.left - call->begin;
     if (call->waited_for == NOBODY) return;
     phase.after = call->waited_for;
     phase.blocked = phase.computed.ready;
@@ -92,11 +96,11 @@ void end_call(Call *call) {
     phase.depth--;
     if (call->nested) return;
     if (call->traced) trace_visit(call->thread, LEAVE, call->node, call->exit);
+    phase.left = call->thread->booked_until = now();
     note_return(call);
-    phase.left = call->thread->booked_until = call->found_nothing ? call->exit : now();
     if (!call->recorded) return;
     book_call(call->thread, call->node, phase.left - call->begin);
-    if (call->thread->id == 0)
+    if (call->thread->id == 0 && !call->found_nothing)
         process.overhead += (call->enter - call->begin) + (phase.left - call->exit);
 }
 
@@ -110,7 +114,7 @@ Waiter *hold_waiter(Call *call) {
                                  .barrier = call->barrier,
                                  .enter = phase.polled_since + clock_offset,
                                  .exit = call->exit + clock_offset,
-                                 .seconds = phase.polled_seconds + call->exit - call->enter,
+                                 .seconds = phase.polled_seconds + call->exit - call->begin,
                                  .work = phase.work,
                                  .work_since_unblocked = phase.work_since_unblocked,
                                  .computed = phase.computed.ready};

@@ -55,7 +55,7 @@ void align_clocks(void) {
     REAL(Allreduce)(&differs, &clocks_differ, 1, MPI_INT, MPI_MAX, own_world);
 }
 
-/* Called after each collective in which all of MPI_COMM_WORLD met. The ranks must agree on when
+/* Called after each blocking collective on MPI_COMM_WORLD. The ranks must agree on when
  * to stop for this, so rank 0 turns the interval into a number of such meetings. */
 void realign_clocks_when_due(void) {
     if (!clocks_differ || ++meetings < due) return;

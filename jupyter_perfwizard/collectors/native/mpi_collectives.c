@@ -129,7 +129,7 @@ void collective_done(Call *call, int result, MPI_Comm handle, Shape shape, int r
         return;
     }
     note_meeting(call, comm, shape, root, !request);
-    if (all_met && handle == MPI_COMM_WORLD) {
+    if (!request && handle == MPI_COMM_WORLD) {
         unlock_session();
         realign_clocks_when_due();
         lock_session();

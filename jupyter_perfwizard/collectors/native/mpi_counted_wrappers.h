@@ -41,8 +41,8 @@ WRAP(N(Recv), RECEIVER, MPI_Status *status) {
 WRAP(N(Sendrecv), const void *in, Count count, MPI_Datatype type, int to, int tag, void *out,
      Count room, MPI_Datatype out_type, int from, int from_tag, MPI_Comm comm, MPI_Status *status) {
     if (replacing)
-        return REAL(N(Sendrecv))(in, count, type, to, tag, out, room, out_type, from, from_tag, comm,
-                                 status);
+        return REAL(N(Sendrecv))(in, count, type, to, tag, out, room, out_type, from, from_tag,
+                                 comm, status);
     IGNORED_STATUS;
     MEASURE(N(Sendrecv), TRANSFER,
             (in, count, type, to, tag, out, room, out_type, from, from_tag, comm, status),

@@ -138,7 +138,8 @@ static void send_parcel(int rank, bool last) {
 }
 
 /* `call` is the one that completed the message, or NULL if none had to wait for it. */
-void message_done(Call *call, const Communicator *comm, int rank, int tag, bool sent, Stamp posted) {
+void message_done(Call *call, const Communicator *comm, int rank, int tag, bool sent,
+                  Stamp posted) {
     int partner = world_rank(comm, rank);
     if (partner == NOBODY && rank != MPI_PROC_NULL) release_waiter(hold_waiter(call), false);
     if (partner == NOBODY || partner == process.rank) return;

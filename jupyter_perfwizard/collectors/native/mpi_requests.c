@@ -13,6 +13,9 @@ typedef struct Request {
 } Request;
 
 static Request *buckets[BUCKETS];
+static Table shared_handles; /* operations that complete at once all get the same handle */
+
+static Key key_of(MPI_Request handle) { return (Key){LOOKUP, .b = (int64_t)(uintptr_t)handle}; }
 
 static Request **bucket_of(MPI_Request handle) {
     return &buckets[(mix(0, (uint64_t)(uintptr_t)handle) >> 16) % BUCKETS];
@@ -53,7 +56,10 @@ static void start(Call *call, Request *request) {
 void track_request(Call *call, MPI_Request handle, Transfer transfer) {
     Request *request = find(handle);
     transfer.comm->references++;
-    if (request) abandon(request); /* operations that complete at once all share one handle */
+    if (request) {
+        table_row(&shared_handles, key_of(handle));
+        abandon(request);
+    }
     request = allocate(sizeof *request);
     *request = (Request){.next = *bucket_of(handle), .handle = handle, .transfer = transfer};
     *bucket_of(handle) = request;
@@ -77,12 +83,14 @@ static void complete(Call *call, const Request *request, const MPI_Status *statu
 /* The requests given to one wait or test. MPI overwrites the handles of those it completes. */
 typedef struct {
     int count;
+    bool has_unknown; /* a request from a function that we do not measure */
     const MPI_Request *handles;
     Request **requests, *few_requests[ON_STACK];
     MPI_Status *statuses, *own_statuses, few_statuses[ON_STACK];
 } Watch;
 
-static void watch(Watch *w, int count, const MPI_Request *handles, MPI_Status *given, bool ignored) {
+static void watch(Watch *w, int count, const MPI_Request *handles, MPI_Status *given,
+                  bool ignored) {
     w->count = handles && count > 0 ? count : 0;
     w->handles = handles;
     size_t size = (size_t)w->count;
@@ -90,14 +98,19 @@ static void watch(Watch *w, int count, const MPI_Request *handles, MPI_Status *g
     w->own_statuses = ignored && size > ON_STACK ? allocate(size * sizeof(MPI_Status)) : NULL;
     w->statuses = !ignored ? given : w->own_statuses ? w->own_statuses : w->few_statuses;
     lock_session();
-    for (int i = 0; i < w->count; i++)
+    w->has_unknown = false;
+    for (int i = 0; i < w->count; i++) {
         if ((w->requests[i] = find(handles[i]))) w->requests[i]->watched = true;
+        else if (handles[i] != MPI_REQUEST_NULL)
+            w->has_unknown |= !table_find(&shared_handles, key_of(handles[i]));
+    }
     unlock_session();
 }
 
 /* `done` requests completed: those that `indices` lists, or else the first ones. */
 static void conclude(Call *call, Watch *w, int done, const int *indices) {
     call->found_nothing = done == 0;
+    if (done && w->has_unknown) release_waiter(hold_waiter(call), false);
     for (int i = 0; i < done; i++) {
         int index = indices ? indices[i] : i;
         Request *request = index >= 0 && index < w->count ? w->requests[index] : NULL;

@@ -49,8 +49,10 @@ static void refuse_other_library(void) {
     if (matches) return;
     version[strcspn(version, ",\n")] = 0;
     write_refusal("other_mpi", version);
-    fprintf(stderr, "perfwizard: this program uses %s, but the collector was built for another MPI. "
-                    "Set MPICC to the mpicc that built the program.\n", version);
+    fprintf(stderr,
+            "perfwizard: this program uses %s, but the collector was built for another MPI. "
+            "Set MPICC to the mpicc that built the program.\n",
+            version);
     _exit(1);
 }
 

@@ -85,7 +85,8 @@ CONSTRUCTOR(Comm_create, (MPI_Group group, MPI_Comm *made), (group, made))
 CONSTRUCTOR(Comm_split, (int color, int key, MPI_Comm *made), (color, key, made))
 CONSTRUCTOR(Comm_split_type, (int type, int key, MPI_Info info, MPI_Comm *made),
             (type, key, info, made))
-CONSTRUCTOR(Cart_create, (int n, const int sizes[], const int periods[], int reorder, MPI_Comm *made),
+CONSTRUCTOR(Cart_create,
+            (int n, const int sizes[], const int periods[], int reorder, MPI_Comm *made),
             (n, sizes, periods, reorder, made))
 CONSTRUCTOR(Cart_sub, (const int kept[], MPI_Comm *made), (kept, made))
 

@@ -14,7 +14,8 @@ void output_path(char *path, size_t size, const char *extension) {
     char host[64] = "";
     gethostname(host, sizeof host - 1);
     snprintf(path, size, "%s/%s-%d-%llx.%s", process.folder, host, process.pid,
-             (unsigned long long)mix((uint64_t)(process.born * 1e9), (uintptr_t)&process), extension);
+             (unsigned long long)mix((uint64_t)(process.born * 1e9), (uintptr_t)&process),
+             extension);
 }
 
 static void write_text(FILE *file, const char *text) {
@@ -137,8 +138,10 @@ static void write_file(const char *refusal, const char *detail) {
         fprintf(stderr, "perfwizard: cannot write %s: %s\n", path, strerror(errno));
         return;
     }
-    fprintf(file, "{\"format\": \"perfwizard-profile\", \"version\": %d, \"rank\": %d, \"size\": %d,\n"
-                  "\"program\": ", FORMAT_VERSION, process.rank, process.size);
+    fprintf(file,
+            "{\"format\": \"perfwizard-profile\", \"version\": %d, \"rank\": %d, \"size\": %d,\n"
+            "\"program\": ",
+            FORMAT_VERSION, process.rank, process.size);
     write_text(file, program());
     fputs(",\n", file);
     if (refusal) {

@@ -45,8 +45,9 @@ static void find_interpreter(void) {
 
 /* Waiting for the GIL could deadlock with another thread that holds it inside MPI. */
 static bool can_take_gil(void *state) {
-    return PyGILState_Check() || (PyInterpreterState_ThreadHead(PyInterpreterState_Main()) == state &&
-                                  !PyThreadState_Next(state));
+    return PyGILState_Check() ||
+           (PyInterpreterState_ThreadHead(PyInterpreterState_Main()) == state &&
+            !PyThreadState_Next(state));
 }
 
 static int frame_node(Thread *thread, int caller, void *frame) {

@@ -81,7 +81,7 @@ def _counts(processes: list[Process], sites: Sites) -> Iterator[Value]:
     """These are for a whole process, whichever thread made the call."""
     for process in processes:
         rank, own = process.rank, sites[process.rank]
-        counts = [(row[1], ("visits", "iterations"), row[5:7]) for row in process.data["times"]]
+        counts = [(row[1], ["visits", "iterations"], row[5:7]) for row in process.data["times"]]
         counts += [(row[1], TRAFFIC, row[4:]) for row in process.data["traffic"]]
         for node, names, numbers in counts:
             for name, number in zip(names, numbers, strict=True):

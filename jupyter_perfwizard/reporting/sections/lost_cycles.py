@@ -117,7 +117,8 @@ def _predicted_plot(found: Explanation) -> Plot:
             *([Rule("x", target, f"{along}={number_text(target)}")] if target < x[-1] else []),
         ],
         measured=(found.measured.index[0], found.measured.index[-1]),
-        caption=f"Each category is modeled alone.{_held(dict(found.at), along)}",
+        caption="Each category is modeled alone, and MPI's start-up is left out, so their sum can "
+        f"differ from the model of the total time.{_held(dict(found.at), along)}",
     )
 
 

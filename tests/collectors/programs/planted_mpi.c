@@ -52,7 +52,7 @@ static void for_a_while(int bytes) {
     for (int more = 1; more; MPI_Bcast(&more, 1, MPI_INT, 0, MPI_COMM_WORLD)) {
         for (int i = 0; i < 8; i++) {
             if (bytes) one_way(i % 2, bytes, 0);
-            else for (int j = 0; j < 8; j++) MPI_Barrier(MPI_COMM_WORLD);
+            else for (int j = 0; j < (spin ? 256 : 8); j++) MPI_Barrier(MPI_COMM_WORLD);
         }
         more = MPI_Wtime() - start < unit;
     }

@@ -86,7 +86,8 @@ int main(int argc, char **argv) {
     planted += late;
     MPI_Allreduce(MPI_IN_PLACE, &planted, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 #endif
-    if (rank == 0) printf("planted %f of %f\n", planted, size * threads * (omp_get_wtime() - start));
+    if (rank == 0)
+        printf("planted %f of %f\n", planted, size * threads * (omp_get_wtime() - start));
 #ifdef HYBRID
     MPI_Finalize();
 #endif

@@ -1,4 +1,5 @@
-/* traffic ROUNDS [monitored]: uses many ways of communicating, checks every result, and prints "correct". */
+/* traffic ROUNDS [monitored]: uses many ways of communicating, checks every result, and prints
+ * "correct". */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,8 @@ static void blocking(MPI_Comm comm) {
     MPI_Sendrecv(&own, 1, MPI_INT, to, 1, in, 9, MPI_INT, MPI_ANY_SOURCE, 1, comm, &status);
     MPI_Get_count(&status, MPI_INT, &count);
     CHECK(in[0] == from && status.MPI_SOURCE == from && count == 1);
-    MPI_Sendrecv_replace(&value, 1, MPI_INT, next, 2, previous, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, next, 2, previous, 2, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
     CHECK(value == previous);
     MPI_Send(out, 5, MPI_INT, MPI_PROC_NULL, 0, comm);
     MPI_Recv(in, 5, MPI_INT, MPI_PROC_NULL, 0, comm, MPI_STATUS_IGNORE);
