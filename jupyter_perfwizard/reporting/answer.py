@@ -22,6 +22,7 @@ from jupyter_perfwizard.reporting.plots.series import FATE, at_point, curve_of, 
 MOST_TO_FIX = 2
 NOTABLE_SHARE = 0.1
 _AFFORDABLE = 20  # Times the cost of the largest run.
+_GUESS = 10  # A cost that may well be this many times smaller is no ground for work.
 _FAR_OFF = 1.5
 RISING = 1.15  # The factor by which a share must grow to count as scaling badly.
 
@@ -119,6 +120,7 @@ def _reach(ranking: Ranking) -> float:
 def steps(ranking: Ranking, leaders: list[Leader]) -> Iterator[Step]:
     """What to change in the program, then what to measure."""
     notable = [one for one in leaders if one is leaders[0] or one.row["share"] >= NOTABLE_SHARE]
+    notable.sort(key=_is_a_guess)
     if ranking.size > 1 and ranking.adds_up and not ranking.costs.metric.signed:
         names = labels(ranking, [leader.row["callpath"] for leader in notable], 80)
         said = ""
@@ -151,10 +153,19 @@ def _next_run(ranking: Ranking, along: str) -> Step:
     )
 
 
+def _is_a_guess(leader: Leader) -> bool:
+    return bool(leader.row["lower"] < leader.row["value"] / _GUESS)
+
+
 def _stake(ranking: Ranking, leader: Leader) -> str:
     row = leader.row
     before = point_text({k: v for k, v in ranking.now.items() if v != ranking.target[k]})
     gain = f"Halving it would save {percent(row['share'] / 2)} of the cost at the target."
+    if _is_a_guess(leader):
+        return (
+            f"It may come to {percent(row['share'])} of the cost, but its interval is so wide that "
+            "a larger run should confirm this first."
+        )
     if before and row["share"] > RISING * row["share_now"]:
         return (
             f"It scales worse than the rest: its share rises from {percent(row['share_now'])} at "

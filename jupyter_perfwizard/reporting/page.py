@@ -74,7 +74,7 @@ def _cells(column: pd.Series, percent: bool) -> list[str]:
         ]
     if pd.api.types.is_numeric_dtype(column):
         return [f'<td class="n">{_number(value, percent)}</td>' for value in column]
-    form = _CELLS.get(str(column.name), "<td>{}</td>")
+    form = _CELLS.get(str(column.name).capitalize(), "<td>{}</td>")
     return [form.format("" if pd.isna(text) is True else escape(text)) for text in column]
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import takewhile
+from pathlib import PurePath
 
 from jupyter_perfwizard import __version__
 from jupyter_perfwizard.core.errors import listing
@@ -24,7 +26,23 @@ def origin(models: ModelSet) -> str:
         for name, levels in models.measured.items()
         if len(levels) > 1
     ]
-    return " · ".join([*runs, count_text(len(models.callpaths), "call path"), *ranges])
+    return " · ".join(
+        [
+            *_source(models.experiment),
+            *runs,
+            count_text(len(models.callpaths), "call path"),
+            *ranges,
+        ]
+    )
+
+
+def _source(exp: Experiment | None) -> list[str]:
+    """The name of the file that the runs were read from, or of the folder of their files."""
+    if exp is None or "source" not in exp.runs:
+        return []
+    files = [PurePath(str(name)).parts for name in exp.runs["source"].dropna().unique()]
+    shared = [*takewhile(lambda names: len(set(names)) == 1, zip(*files, strict=False))]
+    return [shared[-1][0]] if shared else []
 
 
 def provenance(models: ModelSet) -> Iterator[tuple[str, str]]:
@@ -51,7 +69,8 @@ def _runs(exp: Experiment) -> Iterator[tuple[str, str]]:
     yield "Runs", f"{len(exp.runs):,}: {each} at each of {count_text(len(counts), 'point')}"
     details = exp.runs.drop(columns=[*exp.parameters, "repetition"]).dropna(axis=1, how="all")
     for name, column in details.iloc[:, :MOST_DETAILS].items():
-        yield str(name), listing(dict.fromkeys(map(_text, column.dropna())), 3)
+        if text := listing(dict.fromkeys(map(_text, column.dropna())), 3):
+            yield str(name), text
 
 
 def _text(value: object) -> str:

@@ -162,4 +162,5 @@ def test_lulesh_users_are_pointed_to_the_time_step_reduction(shared_data, undraw
     models = pw.fit(pw.read(shared_data / "scaling" / "lulesh_weak_caliper.csv"))
     text = words(report_html(models, {"p": 32768}))
     assert "Look at MPI_Allreduce in TimeIncrement." in text
+    assert text.startswith("Performance report lulesh_weak_caliper.csv")
     assert "waiting for the slowest rank" in text
