@@ -10,7 +10,7 @@ from jupyter_perfwizard.planning.information import Criterion
 
 WANTED_VALUES = 5
 _MOST_REPETITIONS = 5  # Under a budget alone, so that cheap points are not run without end.
-_EFFORT = 60_000_000  # Numbers to work through in improving a choice. It bounds the time.
+_EFFORT = 30_000_000  # Numbers to work through in improving a choice. It bounds the time.
 _SLACK = 1 + 1e-12
 
 
@@ -59,7 +59,7 @@ class Chooser:
     def best(self, start: np.ndarray) -> np.ndarray:
         """Greedy choices, by gain for the price and by gain alone, improved by exchanges."""
         powers = (1.0, 0.5, 0.0) if np.isfinite(self.budget) else (1.0,)
-        filled = [(self._fill(start, power), power) for power in powers]
+        filled = [(self._fill(start, power), power) for power in powers if self.effort > 0]
         chosen, power = max(filled, key=lambda pair: self._worth(pair[0]))
         return self._exchange(chosen, power)
 
@@ -83,7 +83,8 @@ class Chooser:
             rows = np.flatnonzero(allowed & ((chosen == 0) | (self.prices < unvisited)))
             rows = rows[np.argsort(-self._scores(chosen, power)[rows], kind="stable")]
             # Among many runs one more changes little, so they are added in growing batches.
-            rows = rows[: int(min(1 + chosen.sum() // 12, self.turns - chosen.sum()))]
+            batch = 1 + chosen.sum() // (12 if self.effort > _EFFORT / 2 else 2)
+            rows = rows[: int(min(batch, self.turns - chosen.sum()))]
             fits = chosen @ self.costs + self.costs[rows].cumsum() <= self.budget * _SLACK
             chosen[rows[fits]] += 1
         return chosen

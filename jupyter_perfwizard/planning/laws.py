@@ -26,7 +26,7 @@ def criterion_over_laws(
     """
     Over `laws` sums of the library's common terms, drawn in the same way each time.
 
-    With `many_runs` a fit mostly finds the form, so in most laws only the coefficients are in doubt.
+    With `many_runs` a fit tends to find the form, so most laws leave only coefficients in doubt.
     """
     doubts = np.resize([0, 0, 0, 1] if many_runs else 1, laws)
     names = varying_names(points)

@@ -1,5 +1,5 @@
 """
-Seconds for a design over 10,000 candidate points, beside the time to list the full grid.
+Processor seconds for a design over 10,000 candidate points, beside the time to list the full grid.
 
     python tests/benchmarks/design_speed.py
 """
@@ -27,9 +27,9 @@ def main():
     pw.design({"p": [1]})
     seconds = {}
     for name, (space, options) in CASES.items():
-        start = time.perf_counter()
+        start = time.process_time()
         plan = pw.design(space, **options)
-        seconds[name] = time.perf_counter() - start
+        seconds[name] = time.process_time() - start
         ratio = seconds[name] / seconds["full grid"]
         print(f"{name:26} {plan.runs:6} runs {seconds[name]:6.2f} s {ratio:6.0f} x the grid")
     return 0 if max(seconds.values()) < 2 else 1

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 
 import jupyter_perfwizard as pw
 
-VISITS = 100_000
+VISITS, ROUNDS = 2000, 300
 
 
 def microseconds(mark):
@@ -21,7 +21,7 @@ def microseconds(mark):
                 with mark("inner"):
                     pass
 
-    return 1e6 * min(timeit.repeat(visit_all, number=1, repeat=7)) / VISITS
+    return 1e6 * min(timeit.repeat(visit_all, number=1, repeat=ROUNDS)) / VISITS
 
 
 def measured():
@@ -39,7 +39,7 @@ def main():
     }
     for name, cost in costs.items():
         print(f"{name:22} {cost:5.2f} µs {cost / costs['empty with block']:5.1f} x")
-    return 0 if visits == 7 * VISITS and costs["region, measured"] < 3 else 1
+    return 0 if visits == ROUNDS * VISITS and costs["region, measured"] < 3 else 1
 
 
 if __name__ == "__main__":

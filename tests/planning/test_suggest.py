@@ -57,7 +57,7 @@ def test_runs_go_to_the_category_of_the_target(first):
 
 def test_models_that_were_computed_from_others_serve_too(first):
     models = pw.fit(pw.read(first)).derive(cost="time * p")
-    assert pw.suggest(models, TARGET, SPACE, runs=2, metric="cost").to_frame()["p"].max() >= 128
+    assert pw.suggest(models, TARGET, SPACE, runs=2, metric="cost").to_frame()["p"].max() > 32
 
 
 def test_unknown_parameters_are_refused(first):

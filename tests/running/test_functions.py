@@ -34,7 +34,7 @@ def test_native_memory_counts_and_that_of_set_up_and_earlier_runs_does_not():
         libc.free(ctypes.c_void_p(block))
 
     def setup():
-        Path("scratch").write_bytes((b"x" * 250_000_000)[:500])
+        Path("scratch").write_bytes((b"x" * 150_000_000)[:500])
 
     exp = pw.run(allocate, pd.DataFrame({"n": [100_000_000, 10]}), setup=setup)
     memory = values(exp, "memory_peak")
@@ -97,7 +97,7 @@ def test_a_function_of_a_real_kernel_is_measured_apart_from_it(monkeypatch):
     cell = """
 import multiprocessing
 import jupyter_perfwizard as pw
-ballast = b"x" * 300_000_000
+ballast = b"x" * 100_000_000
 def square(x):
     return x * x
 @pw.region("work")

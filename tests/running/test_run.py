@@ -26,7 +26,7 @@ def lines(path):
 
 
 def test_each_run_records_its_own_resources_and_provenance():
-    ballast = b"x" * 300_000_000
+    ballast = b"x" * 50_000_000
     program = "import sys; open('/dev/null', 'wb').write(b'x' * int(sys.argv[1]))"
     plan = pd.DataFrame({"n": [120_000_000, 1000]})
     exp = pw.run([sys.executable, "-S", "-c", program, "{n}"], plan)

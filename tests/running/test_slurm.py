@@ -12,7 +12,8 @@ ODD = "a b; $(touch hacked) ${HOME} 'q\""
 
 
 @pytest.fixture
-def psij(lacking):
+def psij(lacking, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))  # PSI/J keeps files in ~/.psij.
     try:
         import psij
     except ImportError:
@@ -20,8 +21,7 @@ def psij(lacking):
     return psij
 
 
-def test_two_ranks_run_through_slurm_and_are_collected_later(slurm, psij, mpi_program, monkeypatch):
-    monkeypatch.setenv("HOME", str(Path.cwd()))
+def test_two_ranks_run_through_slurm_and_are_collected_later(slurm, psij, mpi_program):
     call = {
         "command_or_function": [mpi_program("mpicc"), "{word}"],
         "plan": {"p": [1, 2], "word": [ODD]},
