@@ -38,13 +38,13 @@ def write(path, rows):
 
 
 def best_times(path):
-    """The readers take turns, so that a busy moment of the machine slows both."""
+    """In processor time of all threads, which other programs on the machine disturb least."""
     times = {pd.read_csv: [], pw.read: []}
     for _ in range(5):
         for reader, taken in times.items():
-            start = time.perf_counter()
+            start = time.process_time()
             reader(path)
-            taken.append(time.perf_counter() - start)
+            taken.append(time.process_time() - start)
     return map(min, times.values())
 
 

@@ -135,7 +135,8 @@ def _check_cells(table: Table, roles: ColumnRoles, parameters: Sequence[str] | N
         or (name not in table.partial and (name in roles.stated or meaning(name) in QUANTITIES))
     ]
     for name in (*needed, *(key for key in ("callpath", "metric") if key in frame)):
-        lacking = frame[name].isna() | frame[name].isin([np.inf, -np.inf])
+        column = frame[name]
+        lacking = ~np.isfinite(column) if is_numeric_dtype(column) else column.isna()
         _refuse(table, name, lacking & measured, "Fill it in, in every row, or remove the row.")
 
 
@@ -150,7 +151,8 @@ def _refuse(table: Table, name: str, bad: pd.Series, reason: str) -> None:
 def _parameters(
     table: Table, roles: ColumnRoles, given: Sequence[str] | None
 ) -> tuple[list[str], list[Finding]]:
-    frame = table.frame[table.frame[roles.metrics].notna().any(axis=1)]
+    measured = table.frame[roles.metrics].notna().any(axis=1)
+    frame = table.frame if measured.all() else table.frame[measured]
     findings: list[Finding] = []
     if given is not None:
         chosen = list(given)
@@ -243,6 +245,8 @@ def _metrics(table: Table, roles: ColumnRoles) -> list[Metric]:
     frame = table.frame
     if "metric" not in frame and "unit" not in frame:
         return [guess_metric(name, table.units.get(name, "")) for name in roles.metrics]
+    if "unit" not in frame and not table.units.get("value"):
+        return []  # There is only the name to go by, as from_tidy does.
     names = frame["metric"] if "metric" in frame else pd.Series(roles.metrics[0], frame.index)
     given = frame["unit"] if "unit" in frame else table.units.get("value", "")
     pairs = pd.DataFrame({"metric": names, "unit": given}).dropna().drop_duplicates()

@@ -89,11 +89,16 @@ def is_number(cell: str) -> bool:
     return _split(cell) is not None
 
 
+def _first(cells: pd.Series, count: int) -> pd.Series:
+    return (cells.dropna() if cells.hasnans else cells).head(count)
+
+
 def decimal_marks(cells: pd.Series) -> set[str]:
     """The decimal marks that some cell can only be read with. 1,234 could have either."""
     marks = set()
-    with_commas = cells[cells.str.contains(",", regex=False)]
-    for cell in {*cells.dropna().head(_SAMPLE), *with_commas.head(10 * _SAMPLE)}:
+    first = _first(cells, 100 * _SAMPLE)
+    with_commas = first[first.str.contains(",", regex=False)]
+    for cell in {*first.head(_SAMPLE), *with_commas.head(10 * _SAMPLE)}:
         if parts := _split(cell):
             fitting = [mark for mark, form in _GROUPED.items() if form.fullmatch(parts[0])]
             marks.update(fitting if len(fitting) == 1 else [])
@@ -112,7 +117,7 @@ def to_numbers(cells: pd.Series, mark: str | None, unit: str, expected: bool) ->
 
     `mark` is the decimal mark, or None where nothing tells it. `unit` is that of the header.
     """
-    distinct = cells.dropna().head(_SAMPLE).unique()
+    distinct = _first(cells, _SAMPLE).unique()
     filled = [cell for cell in distinct if cell.lower() not in MISSING]
     found = sum(map(is_number, filled))
     if 2 * found < len(filled) and not (expected and found):

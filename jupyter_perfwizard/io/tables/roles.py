@@ -155,6 +155,7 @@ def _settle(
     """A setting recurs across other settings. Settings tend to stand left of what is measured."""
     place = {name: number for number, name in enumerate(frame)}
     first_measured = min((place[name] for name in (*roles.metrics, *measured)), default=None)
+    by_name = first_measured is not None
     if first_measured is None and unclear:
         measured.append(unclear.pop())
         first_measured = place[measured[-1]]
@@ -171,7 +172,7 @@ def _settle(
         elif not any(is_numeric_dtype(frame[other]) for other in others):
             is_setting = leads or _is_whole(column)
         elif column.nunique() == 1:
-            is_setting = leads
+            is_setting = leads and by_name and _is_whole(column)
         else:
             is_setting = _crosses(frame, name, others, leads)
         (roles.settings if is_setting else measured).append(name)

@@ -126,7 +126,7 @@ def _names(
     names: dict[int, str] = {}
     found: dict[str, str] = {}
     for column in frame:
-        filled = frame[column].dropna()
+        filled = frame[column].dropna() if frame[column].hasnans else frame[column]
         name, unit = split[column] if column < len(split) else ("", "")
         if column >= len(split) and len(filled):
             raise PerfwizardError(
@@ -208,7 +208,7 @@ def _decimal_mark(seen: set[str], cells: pd.Series, separator: str) -> str | Non
 
 def _as_typed_names(cells: pd.Series) -> pd.Series:
     """Without the guard for spreadsheets, and with one way to spell each accent."""
-    texts = cells.dropna().unique().tolist()
+    texts = [text for text in cells.unique().tolist() if isinstance(text, str)]
     plain = [unicodedata.normalize("NFC", unguarded(text)) for text in texts]
     return cells if plain == texts else cells.map(dict(zip(texts, plain, strict=True)))
 

@@ -32,7 +32,7 @@ _LONGEST_LINE = 100_000
 
 
 def read_table(text: str, where: str) -> Table:
-    text = _COLOUR.sub("", text).replace("\0", "")
+    text = (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\0", "")
     # Such lines are emptied, not removed, so that the others keep their numbers.
     data = _NO_DATA.sub("\n", text)
     if first := _NO_DATA.match("\n" + data[:_LONGEST_LINE]):
@@ -201,7 +201,8 @@ def _regular_cells(body: str, separator: str, count: int) -> pd.DataFrame | None
         )
     except pyarrow.ArrowInvalid:
         return None
-    return table.to_pandas() if len(table) == body.count("\n") + (body[-1] != "\n") else None
+    spans_lines = '"' in body and len(table) != body.count("\n") + (body[-1] != "\n")
+    return None if spans_lines else table.to_pandas()
 
 
 def _rows_left_out(

@@ -40,6 +40,7 @@ def said(exp):
         (table("cc,p,time / gcc,1,2 / gcc,2,1 / icc,1,3 / icc,2,2"), ["cc", "p"], ["time"]),
         (table("p,jobid,host,time / 1,701,a,2 / 1,702,b,2 / 2,703,a,1"), ["p"], ["time"]),
         (table("p,N,mean,sd,max / 1,9,2.5,0.1,3 / 2,8,1.5,0.2,2"), ["p"], ["mean"]),
+        (table("p,setup,solve / 1,1,8 / 2,1,4"), ["p"], ["setup", "solve"]),
         (table("n,steps / 1,5 / 2,9 / 4,20"), ["n"], ["steps"]),
         (table("p,n,time / 1,30,1 / 2,10,2 / 4,40,3 / 8,20,4"), ["p", "n"], ["time"]),
     ],
