@@ -60,10 +60,12 @@ def render(**content: Any) -> str:
     )
 
 
-def _rows(listing: Listing) -> Iterator[Markup]:
+def _rows(listing: Listing, shown: int | None) -> Iterator[Markup]:
     """Built here, since the template takes several times as long for ten thousand rows."""
     columns = [_cells(column, name in listing.percent) for name, column in listing.frame.items()]
-    return (Markup(f"<tr>{''.join(cells)}</tr>") for cells in zip(*columns, strict=True))
+    for place, cells in enumerate(zip(*columns, strict=True)):
+        hidden = " hidden" if shown and place >= shown else ""
+        yield Markup(f"<tr{hidden}>{''.join(cells)}</tr>")
 
 
 def _cells(column: pd.Series, percent: bool) -> list[str]:

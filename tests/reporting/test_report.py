@@ -106,6 +106,19 @@ def test_in_a_browser_names_are_text_and_tables_sort_and_filter(page):
     assert not page.trouble
 
 
+def test_a_long_table_shows_its_head_but_sorts_all_its_rows(page, simulate, tmp_path, undrawn):
+    laws = {f"f{i}": lambda x, i=i: 1.1**i * x.p for i in range(210)}
+    file = pw.report(pw.fit(simulate(laws, 1, noise=0, p=[1, 2, 4])), tmp_path / "long.html")
+    page = page.context.browser.new_page()
+    page.goto(file.as_uri())
+    rows = page.locator(".models tbody tr:visible .tail")
+    assert (rows.count(), rows.first.text_content()) == (200, "f209")
+    page.locator(".models th button", has_text="Call path").click()
+    assert (rows.count(), rows.first.text_content()) == (200, "f0")
+    page.get_by_text("Show all").click()
+    assert rows.count() == 210
+
+
 @pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 688)])
 def test_nothing_sticks_out_on_a_phone_or_on_paper(page, media, width):
     page.emulate_media(media=media)

@@ -47,7 +47,7 @@ def coverage_plot(exp: Experiment) -> Plot:
     if not others:
         counts = exp.runs.groupby(along).size()
         says = [f"{point_text({along: v})}: {count_text(n, 'run')}" for v, n in counts.items()]
-        ticks = np.unique(np.linspace(0, counts.max(), 5).round())
+        ticks = range(0, counts.max() + 1, counts.max() // 6 + 1)
         mark = bars(counts.to_numpy(), upright=True, tooltips=says)
         return Plot("Runs at each size", x_axis, Axis("runs", ticks=ticks), [mark], aspect=0.36)
     by = max(others, key=lambda name: len(exp.levels(name)))
@@ -58,7 +58,7 @@ def coverage_plot(exp: Experiment) -> Plot:
     ]
     written = table.map(lambda n: str(n or "")).to_numpy().tolist()
     most = 3 * table.to_numpy().max() // 2 + 1  # An even design should not glare.
-    colors = Axis("runs", ticks=np.unique(np.linspace(0, most, 5).round()), limits=(0, most))
+    colors = Axis("runs", ticks=range(0, most + 1, most // 6 + 1), limits=(0, most))
     values = table.where(table > 0).to_numpy(float)
     return Plot(
         "Runs at each point",
@@ -89,7 +89,7 @@ def noise_plot(exp: Experiment, metric: str | None = None) -> Plot:
         raise PerfwizardError(
             "No point was run twice, so the noise is unknown. Repeat each run three to five times."
         )
-    marks: list[Mark] = [Rule("y", QUIET, f"{QUIET:.0%}")]
+    marks: list[Mark] = [Rule("y", QUIET)]
     for largest, part in noise.groupby(noise.index.get_level_values(0) == paths[0]):
         keys = [dict(zip(exp.parameters, index[1:], strict=True)) for index in part.index]
         tooltips = [
@@ -104,7 +104,7 @@ def noise_plot(exp: Experiment, metric: str | None = None) -> Plot:
         parameter_axis(along, exp.levels(along)),
         Axis("standard deviation / mean", percent=True, limits=(0, 1.15 * max(QUIET, noise.max()))),
         marks,
-        caption=f"Noise well above {QUIET:.0%} hides trends. More repetitions make up for it.",
+        caption=f"Noise far above the line at {QUIET:.0%} hides trends. Repetitions make up for it.",
         aspect=0.4,
     )
 

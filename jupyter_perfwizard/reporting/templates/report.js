@@ -22,6 +22,7 @@ function sortBy(heading) {
   });
   body.replaceChildren(); // Taking rows out one by one is slow in a long table.
   for (const [, row] of rows) body.append(row);
+  showMatches();
 }
 
 for (const heading of document.querySelectorAll("th")) {
@@ -34,14 +35,25 @@ document.addEventListener("mouseover", (event) => {
 });
 
 const filter = document.querySelector(".filter");
-const models = [...document.querySelectorAll(".models tbody tr")];
-filter.hidden = models.length < 10;
-filter.querySelector("input").addEventListener("input", (event) => {
-  const words = event.target.value.toLowerCase().split(/\s+/);
-  for (const row of models) {
+const [input, count, showAll] = filter.querySelectorAll("input, output, button");
+const models = document.querySelector(".models tbody");
+let mostShown = models.querySelectorAll("tr:not([hidden])").length;
+
+function showMatches() {
+  const words = input.value.toLowerCase().split(/\s+/);
+  let matches = 0;
+  for (const row of [...models.rows]) {
     const text = row.textContent.toLowerCase();
-    row.hidden = !words.every((word) => text.includes(word));
+    row.hidden = !words.every((word) => text.includes(word)) || ++matches > mostShown;
   }
-  const shown = models.filter((row) => !row.hidden).length;
-  filter.querySelector("output").value = `${shown} of ${models.length}`;
+  showAll.hidden = matches <= mostShown;
+  count.value = `${Math.min(matches, mostShown)} of ${models.rows.length} shown`;
+}
+
+filter.hidden = models.rows.length < 10;
+input.addEventListener("input", showMatches);
+showAll.addEventListener("click", () => {
+  mostShown = Infinity;
+  showMatches();
 });
+showMatches();
