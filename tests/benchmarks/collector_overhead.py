@@ -61,8 +61,10 @@ def main(collector="mpi", cells="10", pairs="12"):
     print(f"overhead: median of pairs {median:.1%} (quartiles {low:.1%} to {high:.1%})")
     print(f"          fastest against fastest {times[True].min() / times[False].min() - 1:.1%}")
     if collector == "mpi":
-        print(f"{runs[True].tables['call_sites']['calls'].sum() // 2} MPI calls per rank")
-        print(pw.explain(runs[True]))
+        tables = runs[True].tables
+        own, elapsed = tables["processes"][["overhead", "elapsed"]].sum()
+        calls = tables["call_sites"]["calls"].sum()
+        print(f"          by its own clock {own / elapsed:.2%}, in {calls // 2} calls per rank")
 
 
 if __name__ == "__main__":

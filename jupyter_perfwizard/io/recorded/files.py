@@ -61,6 +61,11 @@ class Process:
         return float(self.data["stopped"] - self.data["started"] - self.data["paused"]) * NANOSECOND
 
     @property
+    def overhead(self) -> float:
+        """The seconds that the MPI wrappers took themselves."""
+        return float(self.data["overhead"]) * NANOSECOND
+
+    @property
     def startup(self) -> float:
         return float(self.data["started"] - self.data["born"]) * NANOSECOND
 

@@ -97,7 +97,7 @@ def _findings(processes: list[Process]) -> Iterator[Finding]:
     def warning(cause: str, remedy: str) -> Finding:
         return Finding(severity="warning", cause=cause, remedy=remedy)
 
-    overhead = sum(p.data["overhead"] for p in processes) * NANOSECOND
+    overhead = sum(p.overhead for p in processes)
     elapsed = sum(p.elapsed for p in processes)
     if overhead > max(_NOTABLE_OVERHEAD * elapsed, _SETTLING_IN * len(processes)):
         yield warning(

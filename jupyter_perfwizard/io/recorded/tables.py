@@ -53,7 +53,7 @@ def _processes(processes: list[Process]) -> pd.DataFrame:
             for p in processes
         ],
         columns=["rank", "program", "threads", "startup", "elapsed"],
-    )
+    ).assign(overhead=[p.overhead for p in processes])
 
 
 def _call_sites(
