@@ -12,6 +12,7 @@ import pandas as pd
 from jupyter_perfwizard.analysis import diagnose_details as details
 from jupyter_perfwizard.analysis.diagnose_rules import RULES, VERDICTS
 from jupyter_perfwizard.analysis.diagnose_statistics import NEEDED, statistics
+from jupyter_perfwizard.analysis.scale import behind_parameters
 from jupyter_perfwizard.core.findings import Finding, worst_first
 from jupyter_perfwizard.core.fits import Fits
 from jupyter_perfwizard.core.fits_block import Block
@@ -90,13 +91,12 @@ def diagnose(models: ModelSet) -> Diagnosis:
             rule.remedy,
             rule.in_short,
         )
-    frame = models.labels().assign(verdict=np.array(VERDICTS)[grade], reason=reason)
+    frame = pd.DataFrame({"verdict": np.array(VERDICTS)[grade], "reason": reason})
     frame = frame.assign(**{name: facts[name] for name in STATISTICS}, untested=_untested(facts))
     findings += _untested_findings(frame["untested"])
-    held = pd.concat(
-        [models.labels().iloc[held["row"].astype(int)].reset_index(drop=True), held], axis=1
-    )
-    return Diagnosis(models, frame, held, worst_first(findings))
+    labels = models.labels()
+    held = behind_parameters(labels.iloc[held["row"].astype(int)], held)
+    return Diagnosis(models, behind_parameters(labels, frame), held, worst_first(findings))
 
 
 def _facts(models: ModelSet, held: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from jupyter_perfwizard.analysis.diagnose_statistics import regression
+from jupyter_perfwizard.analysis.scale import behind_parameters
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.formula_parser import parse
 from jupyter_perfwizard.core.model import Model
@@ -20,7 +21,7 @@ from jupyter_perfwizard.fitting.statsmodels_result import (
     linearized,
 )
 
-HELD_OUT = ["measured", "predicted", "lower", "upper", "error"]
+HELD_OUT = ["row", "measured", "predicted", "lower", "upper", "error"]
 
 
 @np.errstate(all="ignore")
@@ -31,7 +32,7 @@ def residuals(model: Model) -> pd.DataFrame:
     fit = regression(block, linear)
     frame = pd.DataFrame(block.design.x, columns=list(block.vocabulary.parameters))
     standardized = pd.Series(fit.standardized[0])
-    return frame.assign(
+    found = pd.DataFrame().assign(
         measured=samples.mean[0],
         fitted=linear.fitted[0],
         residual=((samples.mean - linear.fitted) / samples.scale)[0],
@@ -40,6 +41,7 @@ def residuals(model: Model) -> pd.DataFrame:
         leverage=fit.leverage[0],
         cooks_distance=fit.cooks_distance[0],
     )
+    return behind_parameters(frame, found)
 
 
 @np.errstate(all="ignore")
@@ -70,7 +72,12 @@ def holdout(models: ModelSet) -> pd.DataFrame:
 
     `row` is the model's place in `models`. The table is empty if there is too little data.
     """
-    nothing = pd.DataFrame(columns=["row", *models.numeric_parameters, *HELD_OUT], dtype=float)
+    nothing = behind_parameters(
+        *(
+            pd.DataFrame(columns=names, dtype=float)
+            for names in (models.numeric_parameters, HELD_OUT)
+        )
+    )
     chosen, data = holdout_values(models), measurements_of(models)
     if chosen is None or data is None:
         return nothing
@@ -94,10 +101,9 @@ def holdout(models: ModelSet) -> pd.DataFrame:
     usual = data.cells["mean"].abs().groupby(data.cells["series"]).mean().to_numpy()
     size = np.maximum(np.abs(measured), (usual * crosses)[cells["series"]])
     error = (predicted - measured) / np.where(size > 0, size, 1.0)
-    frame = points.iloc[column].reset_index(drop=True)
-    frame.insert(0, "row", row)
-    return frame.assign(
-        **dict(zip(HELD_OUT, (measured, predicted, lower, upper, error), strict=True))
+    columns = (row, measured, predicted, lower, upper, error)
+    return behind_parameters(
+        points.iloc[column], pd.DataFrame(dict(zip(HELD_OUT, columns, strict=True)))
     )
 
 

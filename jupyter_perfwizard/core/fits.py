@@ -26,7 +26,7 @@ from jupyter_perfwizard.core.formula import Expr
 from jupyter_perfwizard.core.formula_parser import parse
 
 MOST_SEGMENTS = 3
-_NUMBERS_PER_OUTCOME = 400  # What one series needs at one point, over all its candidates.
+_NUMBERS_PER_OUTCOME = 250  # What one series needs at one point, over all its candidates.
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,5 +240,5 @@ def _draws(block: Block, x: np.ndarray, count: int) -> np.ndarray:
 def _as_values(samples: Samples, squashed: np.ndarray) -> np.ndarray:
     """Back on the metric's scale. A series keeps its sign, and one of zeros stays zero."""
     impossible = squashed * samples.sign[:, None, None] < 0
-    impossible |= ~np.hstack([samples.mean, samples.spread]).any(axis=1, keepdims=True)[..., None]
+    impossible |= (np.abs(samples.mean) + samples.spread).max(axis=1)[:, None, None] == 0
     return np.where(impossible, 0.0, unsquash(squashed, samples.floor[:, None, None]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,11 +32,7 @@ class Vocabulary:
 
     def table(self, x: np.ndarray) -> np.ndarray:
         """Each factor at each point."""
-        columns = dict(zip(self.parameters, x.T, strict=True))
-        table = np.empty((len(self.factors), len(x)))
-        for row, factor in zip(table, self.factors, strict=True):
-            row[:] = factor.evaluate(columns)
-        return table
+        return _table(self, np.ascontiguousarray(x, float).tobytes())
 
     def coefficient_names(self, link: int) -> list[str]:
         return sorted(self.nonlinear[link - NONLINEAR].names - set(self.parameters))
@@ -107,6 +104,17 @@ class Vocabulary:
             return product(_exponential(*part) for part in parts)
         inner = total(product([Num(number), term]) for number, term in parts)
         return inner if link == SUM else 1 / inner
+
+
+@lru_cache(maxsize=32)
+def _table(vocabulary: Vocabulary, points: bytes) -> np.ndarray:
+    """Cached, since each batch of series asks for the same points."""
+    x = np.frombuffer(points).reshape(-1, len(vocabulary.parameters))
+    columns = dict(zip(vocabulary.parameters, x.T, strict=True))
+    table = np.empty((len(vocabulary.factors), len(x)))
+    for row, factor in zip(table, vocabulary.factors, strict=True):
+        row[:] = factor.evaluate(columns)
+    return table
 
 
 def _exponential(number: float, term: Expr) -> Expr:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from jupyter_perfwizard.core.fits_block import Samples
 from jupyter_perfwizard.core.fits_drift import Design
-from jupyter_perfwizard.core.fits_forms import Vocabulary
 from jupyter_perfwizard.fitting import priors
 from jupyter_perfwizard.fitting.evidence import Evidence
 from jupyter_perfwizard.fitting.library import SHAPES
@@ -48,9 +47,9 @@ class Batch:
     def take(self, rows: np.ndarray | slice) -> Batch:
         return replace(self, samples=self.samples[rows])
 
-    @property
+    @cached_property
     def table(self) -> np.ndarray:
-        return _table(self.space.vocabulary, self.design)
+        return self.space.vocabulary.table(np.vstack([self.design.x, self.design.beyond(FAR)]))
 
     @cached_property
     def factor_cost(self) -> np.ndarray:
@@ -67,10 +66,11 @@ class Batch:
         grows[self.space.bank] = _GROWS
         return grows
 
-    def chunks(self) -> list[slice]:
-        """Rows to search at a time: few enough to stay in the cache, and to stop soon if told."""
+    def chunks(self, times: int = 1) -> list[slice]:
+        """As many rows at a time as stay in the processor's cache, or some times that."""
         size = max(CHUNK // 3 ** max(len(self.axes) - 1, 0), 16)
-        size = 4 if self.space.vocabulary.nonlinear else min(size, 20_000 // len(self.design) + 1)
+        size = min(size, 20_000 // len(self.design) + 1)
+        size = times * (1 if self.space.vocabulary.nonlinear else size)
         return [slice(start, start + size) for start in range(0, len(self.samples), size)]
 
     def at(self, points: np.ndarray) -> Batch:
@@ -79,8 +79,3 @@ class Batch:
 
     def regression(self, link: int, terms: np.ndarray, negative: np.ndarray) -> Regression:
         return Regression(self.evidence, self.samples, self.table, link, terms, negative)
-
-
-@lru_cache(maxsize=16)
-def _table(vocabulary: Vocabulary, design: Design) -> np.ndarray:
-    return vocabulary.table(np.vstack([design.x, design.beyond(FAR)]))

@@ -36,6 +36,7 @@ from jupyter_perfwizard.fitting.space import Axes, Space, build_space
 
 FEWEST_VALUES = 3
 MOST_PARAMETERS = 6
+CHUNKS_PER_REPORT = 8  # Up to a few seconds of work.
 Progress = Callable[[int, int], object]
 
 
@@ -69,7 +70,7 @@ def fit(
         for series, points, samples in data.groups(kinds):
             space, prior = plans[int(kinds[series[0]])]
             whole = Batch(space, prior, Design(x[points]), samples)
-            for rows in whole.chunks():
+            for rows in whole.chunks(CHUNKS_PER_REPORT):
                 parts = fit_segments(whole.take(rows))
                 pieces += [replace(piece, series=series[rows][piece.series]) for piece in parts]
                 done += len(series[rows])

@@ -70,7 +70,7 @@ def _sorted_groups(
     """For each size of group: those groups, and their values in order, one group to a row."""
     sizes = np.bincount(group)
     starts, order = np.cumsum(sizes) - sizes, np.argsort(group, stable=True)
-    for size in np.unique(sizes[sizes > 0]):
+    for size in np.flatnonzero(np.bincount(sizes[sizes > 0])):
         groups = np.flatnonzero(sizes == size)
         yield groups, np.sort(values[order[starts[groups, None] + np.arange(size)]], axis=1)
 

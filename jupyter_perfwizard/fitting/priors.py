@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.core.mpi_calls import mpi_function
@@ -21,7 +24,7 @@ HINT = -1.5
 POWER_LAW = 3.5
 EXPONENTIAL = 4.0
 EXPONENTIAL_IN_PROCESSORS = 14.0
-RUNAWAY = 5.0  # Per power of the processors above 2, for an overhead in strong scaling.
+RUNAWAY = 4.0  # For powers of the processors above 2: one jump must not pass for such growth.
 OTHER_LINK = 3.0  # A form for rates on a cost, or the other way round.
 # A coefficient whose sign is not that of the series.
 NEGATIVE_CONSTANT = 3.3
@@ -77,7 +80,13 @@ class Prior:
         cost = FRACTION * (bool(power % 1) + 0.5 * bool(2 * power % 1))
         cost += LOGARITHM * (logs if power else (logs - 1) / 2)
         cost += STEEPNESS * (max(abs(power) - 1, 0) + 2 * (power < -1))
+        cost += of_processors * runaway(power)
         return min(cost, 1.0) + HINT if of_processors and shape in self.favoured else cost
+
+
+def runaway(power: Any) -> Any:
+    """The cost of a power of the number of processors, or of an array of them."""
+    return RUNAWAY * np.clip(power - 2, 0, 2) ** 2
 
 
 def pattern_of(frame: str) -> str | None:

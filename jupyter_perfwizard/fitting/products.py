@@ -18,7 +18,7 @@ from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.library import COMMON_SHAPES, LESSER_SHAPES, SHAPES
 from jupyter_perfwizard.fitting.lines import marginal
 from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Part, Pool, pick
-from jupyter_perfwizard.fitting.space import Listed
+from jupyter_perfwizard.fitting.space import Listed, Space
 
 SHORTLIST = {2: 5, 3: 3, 4: 2}  # Factors per parameter, by the number of parameters.
 SHORTLIST_WITHOUT_LINES = {2: 8, 3: 5, 4: 3}
@@ -72,12 +72,7 @@ def product_pool(batch: Batch, link: int, cost: float = 0.0, named: Listed | Non
     """With `named`, its parameter has only the factors of that model."""
     if len(batch.axes) == 1 and not named:
         sums = _along(batch, link, batch.axes[0], cost)
-        factors = sums.terms[0, :, batch.axes[0]].tolist()
-        forms = [
-            frozenset(factors[t] for t in form) for p in sums.parts for form in p[0][0].tolist()
-        ]
-        names = np.array([batch.space.known.get((link, form), 0) for form in forms])
-        return sums.regression.pool(sums.parts, names)
+        return sums.regression.pool(sums.parts, _names_along(batch.space, link, batch.axes[0]))
     length = SHORTLIST.get(len(batch.axes), 1)
     fixed = {}
     if named and named.axis is not None:
@@ -104,6 +99,13 @@ def _subsets_along() -> list[np.ndarray]:
     ]
     ones, twos = [(0,), *((a,) for a in numbers)], [*((0, a) for a in numbers), *pairs]
     return [np.array([subsets]) for subsets in (ones, twos, [(0, *pair) for pair in pairs])]
+
+
+@lru_cache(maxsize=32)
+def _names_along(space: Space, link: int, axis: int) -> np.ndarray:
+    factors = np.append(UNIT, space.bank[axis])
+    forms = [form for subsets in _subsets_along() for form in factors[subsets[0]].tolist()]
+    return np.array([space.known.get((link, frozenset(form)), 0) for form in forms])
 
 
 def _along(batch: Batch, link: int, axis: int, cost: float = 0.0) -> Sums:

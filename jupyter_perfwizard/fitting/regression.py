@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -50,19 +51,19 @@ class Regression:
     ) -> None:
         self.evidence, self.link = evidence, link
         # A last, empty term pads the subsets to one length.
-        self.terms = np.pad(terms, [(0, 0), (0, 1), (0, 0)], constant_values=NOTHING)
-        self.sign = samples.sign[:, None]
+        self.terms = np.hstack([terms, np.full_like(terms[:, :1], NOTHING)])
+        self.sign = samples.sign[:, None].astype(float)
         self.floor = samples.floor[:, None] / samples.scale
-        self.negative = np.pad(negative, [(0, 0), (0, 1)])
+        self.negative = np.hstack([negative, np.zeros((len(negative), 1))], dtype=np.float32)
         columns = table[self.terms].prod(axis=2)
         columns = np.where(np.isfinite(columns[..., :-1]).all(-1, keepdims=True), columns, 0.0)
-        self.possible: np.ndarray = (samples.mean > 0).all(axis=1) | (link == SUM)
+        self.possible = (samples.mean.min(axis=1) > 0) | (link == SUM)
         mean = np.where(self.possible[:, None], samples.mean, 1.0)
         self.offset = np.log(mean[:, -1]) if link == EXPONENTIAL else np.zeros(len(mean))
         response, weights = _linearize(link, mean, samples.scale)
         weighted = columns[..., :-1] * weights[:, None]
         # Scaled so that a coefficient is the largest share that its term has of the value.
-        size = np.abs(weighted).max(axis=2)
+        size = functools.reduce(np.maximum, np.abs(weighted).T).T
         if link == EXPONENTIAL:
             size = np.where(np.ptp(weighted, axis=2) > 0, np.ptp(weighted, axis=2), size)
         self.empty = size == 0
@@ -88,7 +89,7 @@ class Regression:
             unusable = self.empty | ~self.possible[:, None]
             cost = cost + IMPOSSIBLE * sum(pick(unusable, member) for member in members)
         sign = self.sign if self.link == SUM else 1.0
-        scores = np.empty((len(self.moments), len(self.sign), subsets.shape[1]))
+        scores = np.empty((len(self.moments), len(self.sign), subsets.shape[1]), np.float32)
         for drift, (gram, cross, total) in enumerate(self.moments):
             lower = [
                 [pick(gram, a * width + b) for b in members[: i + 1]] for i, a in enumerate(members)
@@ -96,16 +97,16 @@ class Regression:
             coefficients, rss, pivots = _solve(lower, [pick(cross, m) for m in members], total)
             score = self.evidence.log_weight(drift, rss, pivots)
             for coefficient, penalty in zip(coefficients, negative, strict=True):
-                against = coefficient * -sign
-                score -= (against > _NEGLIGIBLE) * (1 + CANCELLING * against) * penalty
+                against = (coefficient * -sign).astype(np.float32)
+                score -= (against > _NEGLIGIBLE) * (penalty + CANCELLING * penalty * against)
             np.subtract(score, cost, out=scores[drift])
-            if drift <= 1:
+            if drift == min(1, len(scores) - 1):
                 pairs = zip(coefficients, members, strict=True)
                 far = sum(coefficient * pick(self.far, member) for coefficient, member in pairs)
         far = np.asarray(far)
         if self.link == EXPONENTIAL:
             return scores, np.exp(np.minimum(far + self.offset[:, None], 600))
-        scores -= NEGATIVE_GROWING * (far * sign < 0) * self.negative.any()
+        scores -= np.float32(NEGATIVE_GROWING * self.negative.any()) * (far * sign < 0)
         return scores, far if self.link == SUM else 1 / np.where(far == 0, np.inf, far)
 
     def pool(self, parts: list[Part], names: np.ndarray | None = None) -> Pool:
@@ -140,7 +141,8 @@ class Regression:
         for drift, (grams, crosses, totals) in enumerate(self.moments):
             mine = drifts == drift
             row, members = rows[mine], subsets[mine]
-            gram[mine] = grams[row[:, None, None], members[..., None] * width + members[:, None]]
+            places = row[:, None] * width**2 + members * width
+            gram[mine] = grams.take(places[..., None] + members[:, None])
             cross[mine], total[mine] = crosses[row[:, None], members], totals[row, 0]
         gram = np.where(used[..., None] & used[:, None], gram, identity)
         solved, rss, _ = _solve(_lower(gram), list(cross.T.copy()), total)

@@ -54,6 +54,13 @@ def _confirmed(batch: Batch, leading: Forms) -> np.ndarray:
 
 
 def _search(batch: Batch) -> tuple[Forms, np.ndarray]:
+    forms, evidence = zip(
+        *(_search_chunk(batch.take(rows)) for rows in batch.chunks()), strict=True
+    )
+    return Forms.concatenate(forms), np.concatenate(evidence)
+
+
+def _search_chunk(batch: Batch) -> tuple[Forms, np.ndarray]:
     space = batch.space
     with np.errstate(all="ignore"):
         pools = [_listed_pool(batch, form) for form in space.listed]
@@ -82,15 +89,19 @@ def _listed_pool(batch: Batch, form: Listed) -> Pool:
     subset = np.arange(len(form.terms))[None, None]
     most = len(batch.design) if form.signed else batch.most_coefficients
     cost = np.array([[form.cost if len(form.terms) <= most else IMPOSSIBLE]])
+    pool = regression.pool([(subset, *regression.score(subset, cost))], np.array([form.name]))
     if form.link == EXPONENTIAL and not form.signed:
-        cost = cost + _steepness(batch, form)
-    return regression.pool([(subset, *regression.score(subset, cost))], np.array([form.name]))
+        rows = np.arange(len(batch.samples))
+        for drift, score in enumerate(pool.score):
+            fitted = pool.describe(rows, np.zeros_like(rows), np.full_like(rows, drift))
+            score[:, 0] -= _steepness(batch, form, fitted.coefficients[:, 1:])
+    return pool
 
 
-def _steepness(batch: Batch, form: Listed) -> np.ndarray:
-    """The cost of each series' free exponents. One such as n^20 stands for an exponential."""
-    columns = np.nan_to_num(batch.table[list(form.terms), :-1], posinf=0.0, neginf=0.0)
-    slopes = np.log(np.abs(batch.samples.scale)) @ np.linalg.pinv(columns)
-    powers = [batch.space.vocabulary.factors[term].op == "ln" for term in form.terms]
-    excess = np.maximum(np.abs(slopes[:, powers]) - priors.STEEPEST_POWER, 0)
-    return priors.STEEPNESS * np.minimum(excess, 6).sum(axis=1, keepdims=True)
+def _steepness(batch: Batch, form: Listed, exponents: np.ndarray) -> np.ndarray:
+    """The cost of free exponents. One such as n^20 stands for an exponential."""
+    powers = [batch.space.vocabulary.factors[term].op == "ln" for term in form.terms[1:]]
+    cost = priors.STEEPNESS * np.clip(np.abs(exponents) - priors.STEEPEST_POWER, 0, 6)
+    processors = list(batch.space.processors)
+    cost[:, processors] += priors.runaway(exponents[:, processors])
+    return np.nan_to_num(cost[:, powers]).sum(axis=1)

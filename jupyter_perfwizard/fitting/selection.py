@@ -9,7 +9,7 @@ import numpy as np
 from jupyter_perfwizard.core.fits_block import Forms
 from jupyter_perfwizard.core.fits_drift import DRIFTS
 from jupyter_perfwizard.fitting.batch import Batch
-from jupyter_perfwizard.fitting.regression import Pool
+from jupyter_perfwizard.fitting.regression import Pool, pick
 
 BEST = 4  # Forms that are kept with their own weight.
 STRATA = 10  # Each stands for an equal part of the weight of the others.
@@ -87,7 +87,7 @@ def _thin(weights: np.ndarray, far: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         kept[:, slot] = weights[rows, chosen[:, slot]]
         weights[rows, chosen[:, slot]] = 0
     order = far.argsort(axis=1)
-    ends = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+    ends = pick(weights, order).cumsum(axis=1)
     rest = ends[:, -1].copy()
     for stratum in range(STRATA):
         place = (ends >= (rest * ((stratum + 0.5) / STRATA))[:, None]).argmax(axis=1)
@@ -105,7 +105,7 @@ def _with_drifts(
     joint: np.ndarray, chosen: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The leading form is kept under every drift, each other one under a drift drawn evenly."""
-    joint = np.pad(joint, [(0, len(DRIFTS) - len(joint)), (0, 0), (0, 0)])
+    joint = np.vstack([joint, np.zeros((len(DRIFTS) - len(joint), *chosen.shape))])
     shares = joint / joint.sum(axis=0, dtype=float)
     positions = (0.5 + 0.382 * np.arange(chosen.shape[1] - 1)) % 1
     drawn = (shares[:-1, :, 1:].cumsum(axis=0) < positions).sum(axis=0)

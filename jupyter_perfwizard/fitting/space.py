@@ -49,7 +49,7 @@ class Listed(NamedTuple):
     axis: int | None = None  # If given, the terms are for this parameter; others are searched.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Space:
     """`bank` has the factor of each parameter (row) and each of SHAPES."""
 

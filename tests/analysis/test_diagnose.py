@@ -114,3 +114,10 @@ def test_zeros_and_computed_models_are_diagnosed():
     assert "computed from other models" in said(pw.diagnose(models + models * 2))
     with pytest.raises(pw.PerfwizardError, match="computed from others"):
         _ = (models + models * 2)["main"].statsmodels
+
+
+@pytest.mark.parametrize("name", ["row", "error", "measured"])
+def test_a_parameter_may_have_the_name_of_a_result(name):
+    diagnosis = pw.diagnose(pw.fit(measured(grid(**{name: P}), lambda x: 5 + x)))
+    assert diagnosis.holdout[[f"{name}_parameter", "measured"]].to_numpy().tolist() == [[64, 69]]
+    assert diagnosis.residuals("main").iloc[:, 0].tolist() == P

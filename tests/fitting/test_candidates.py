@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -120,10 +121,10 @@ def test_points_can_be_left_out_and_the_options_repeat_the_fit():
 
 
 def test_progress_is_reported_and_can_stop_the_fit():
-    exp, calls = measured(grid(p=P), lambda p: p, 0.02, 3, paths=700), []
+    exp, calls = measured(grid(p=P), lambda p: p, 0.02, 2, paths=4200), []
     pw.fit(exp, progress=lambda *counts: calls.append(counts))
-    assert calls[0][0] < 700
-    assert calls[-1] == (700, 700)
+    assert calls[0][0] < 4200
+    assert calls[-1] == (4200, 4200)
 
     def stop(done, total):
         raise KeyboardInterrupt
@@ -164,3 +165,8 @@ def test_bad_input_gets_one_clear_message(points, options, message):
     exp = measured(points, lambda *x: sum(x))
     with pytest.raises(pw.PerfwizardError, match=message):
         pw.fit(exp, **options)
+
+
+def test_the_manual_lists_the_library():
+    page = (Path(__file__).parents[2] / "docs" / "method.md").read_text()
+    assert [m.name for m in MODELS.values() if f"`{m.formula}` | {m.arises}" not in page] == []

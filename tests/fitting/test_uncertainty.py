@@ -163,3 +163,9 @@ def test_models_survive_the_project_file_and_renaming(tmp_path):
     before, after = models.predict(p=[3, 999], n=500), loaded.predict(p=[3, 999], a=500)
     columns = ["value", "lower", "upper"]
     np.testing.assert_allclose(after.to_frame()[columns], before.to_frame()[columns], rtol=1e-9)
+
+
+def test_one_last_jump_does_not_pass_for_runaway_growth():
+    counts = 112 * 2.0 ** np.arange(10)
+    exp = measured(grid(p=counts), lambda p: log2(p) * np.where(p == counts[-1], 2.2, 1), 0.04)
+    assert pw.fit(exp)["main"].candidates[0].growth <= Growth.parse("O(p^2 log p)")
