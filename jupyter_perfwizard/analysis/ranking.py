@@ -11,6 +11,7 @@ import pandas as pd
 
 from jupyter_perfwizard.analysis import ranking_words, scale
 from jupyter_perfwizard.analysis.costs import Costs
+from jupyter_perfwizard.analysis.sweep import sweep
 from jupyter_perfwizard.analysis.whole import Whole
 from jupyter_perfwizard.core.callpath import ROOT
 from jupyter_perfwizard.core.curves import Curves, Points
@@ -267,10 +268,11 @@ class Ranking(Result):
         chosen = np.argsort(-np.nan_to_num(importance), kind="stable") if self.adds_up else None
         shown = np.isin(self._order, (self._order if chosen is None else chosen)[:top])
         places, rest = self._order[shown], self._order[~shown]
-        values = self._over(places, axis)
+        every = self._over(axis)
+        values = every[places]
         names = self._callpaths(places).tolist()
         if len(rest) and self.adds_up:
-            values = np.vstack([values, self._sum_over(rest, axis)])
+            values = np.vstack([values, np.nansum(every[rest], axis=0)])
             names.append(OTHER)
         return pd.DataFrame(
             {
@@ -281,21 +283,10 @@ class Ranking(Result):
             }
         )
 
-    def _over(self, places: np.ndarray, axis: np.ndarray) -> np.ndarray:
-        point = {**self.target, str(self.along): axis}
-        rows = self._rows[places]
-        called = axis >= self.costs.starts(str(self.along))[rows, None] * (1 - 1e-9)
-        return np.where(called, self.costs.values(rows, self._points(point)), 0.0)
-
-    def _sum_over(self, places: np.ndarray, axis: np.ndarray) -> np.ndarray:
-        """The long tail is smooth, so it is taken at a few points and interpolated."""
-        summed = np.nansum(self._over(places[:CHALLENGERS], axis), axis=0)
-        if len(places) > CHALLENGERS:
-            few = scale.spaced(axis[0], axis[-1], 4)
-            tail = np.nansum(self._over(places[CHALLENGERS:], few), axis=0)
-            logs = np.interp(scale.doublings(axis), scale.doublings(few), np.arcsinh(tail * 1e12))
-            summed += np.sinh(logs) / 1e12
-        return summed
+    def _over(self, axis: np.ndarray) -> np.ndarray:
+        points = self._points({**self.target, str(self.along): axis})
+        called = axis >= self.costs.starts(str(self.along))[self._rows, None] * (1 - 1e-9)
+        return np.where(called, sweep(self.costs, self.variant, points), 0.0)
 
     @cached_property
     def head(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 
 from jupyter_perfwizard.analysis import scale
 from jupyter_perfwizard.analysis.costs import Costs
+from jupyter_perfwizard.analysis.sweep import sweep
 from jupyter_perfwizard.core.curves import DRAWS, Curves, Points, count_points, row_blocks
 
 DISAGREEMENT = 1.2
@@ -42,11 +43,7 @@ class Whole:
         if not chosen.any():
             return chosen, np.empty((len(rows), 0))
         outside = _only(points, chosen)
-        if chosen.sum() == 1:
-            values = costs.values_at(self.variant, outside)[:, None]
-        else:
-            values = costs.values(rows, outside)
-        values = np.nan_to_num(values)
+        values = np.nan_to_num(sweep(costs, self.variant, outside))
         summed, own = values.sum(axis=0), self.own_model.values(outside)[0]
         apart = (np.maximum(summed, own) > DISAGREEMENT * np.minimum(summed, own)) & (own > 0)
         apart &= summed > 0
