@@ -108,13 +108,21 @@ def from_tidy(
     builder = TreeBuilder()
     nodes = np.array([builder.add_path(split(str(text))) for text in texts.tolist()], dtype=int)
     values = table[uncertainty.columns_of(table)].assign(path=nodes[path], metric=metric)
-    for name in PLACE:
-        values[name] = table[name].fillna(WHOLE) if name in table else WHOLE
-    values["rank"] = values["rank"].mask((values["rank"] == WHOLE) & (values["thread"] != WHOLE), 0)
+    placed = not set(PLACE).isdisjoint(table.columns)
+    if placed:
+        rank, thread = (
+            table.get(name, pd.Series(WHOLE, table.index)).fillna(WHOLE) for name in PLACE
+        )
+        values = values.assign(
+            rank=rank.mask((rank == WHOLE) & (thread != WHOLE), 0), thread=thread
+        )
     labels = [*parameters, *(["repetition"] if "repetition" in table else [])]
     _, label = number_rows(table[labels])
     # Rows that nothing else tells apart are repetitions, in the order in which they come.
-    again = values.groupby([label, "path", "metric", *PLACE], sort=False).cumcount().to_numpy()
+    cell = label * ((nodes.max(initial=0) + 1) * len(names)) + nodes[path] * len(names) + metric
+    if placed:
+        cell = values.groupby([cell, *PLACE], sort=False).ngroup().to_numpy()
+    again = _occurrence(cell)
     run, _ = pd.factorize(label * (again.max(initial=0) + 1) + again, sort=True)
     first = np.empty(run.max(initial=-1) + 1, dtype=np.int64)
     first[run[::-1]] = np.arange(len(run))[::-1]
@@ -122,3 +130,13 @@ def from_tidy(
     infos = [described.get(str(name)) or guess_metric(str(name)) for name in names]
     runs = table[[*labels, *provenance]].iloc[first]
     return from_codes(runs, parameters, builder.build(), infos, values.assign(run=run))
+
+
+def _occurrence(keys: np.ndarray) -> np.ndarray:
+    """How many equal keys come before each: `groupby().cumcount()`, at a third of its cost."""
+    order = np.argsort(keys, kind="stable")
+    ordered, places = keys[order], np.arange(len(keys))
+    starts = np.where(np.diff(ordered, prepend=-1) != 0, places, 0)
+    counts = np.empty_like(places)
+    counts[order] = places - np.maximum.accumulate(starts)
+    return counts

@@ -62,7 +62,7 @@ class Dataset(Result):
 
     @property
     def callpaths(self) -> list[str]:
-        return list(self.tree.texts[np.unique(self.cells["path"])])
+        return list(self.tree.texts[np.flatnonzero(np.bincount(self.cells["path"]))])
 
     @property
     def processors(self) -> str | None:
@@ -214,7 +214,7 @@ class Dataset(Result):
 
     def compact(self) -> Self:
         used = np.zeros(len(self.tree), dtype=bool)
-        nodes = np.unique(self.cells["path"])
+        nodes = np.flatnonzero(np.bincount(self.cells["path"]))
         while len(nodes):
             used[nodes] = True
             nodes = self.tree.parents[nodes]
@@ -225,8 +225,11 @@ class Dataset(Result):
             parents = tree.parents[used]
             frames = [tree.frames[node] for node in np.flatnonzero(used)]
             tree = CallTree(frames, np.where(parents == ROOT, ROOT, moved[parents]))
-        codes, metric = np.unique(self.cells["metric"], return_inverse=True)
-        metric_info = tuple(self.metric_info[code] for code in codes)
+        present = np.bincount(self.cells["metric"], minlength=len(self.metric_info)) > 0
+        if used.all() and present.all():
+            return self._without_empty_scopes()
+        metric = (np.cumsum(present) - 1)[self.cells["metric"]]
+        metric_info = tuple(self.metric_info[code] for code in np.flatnonzero(present))
         gone = set(self.tree.texts[~used]) if self.findings and not used.all() else set()
         lost = set(self.metrics) - {info.name for info in metric_info}
         findings = tuple(

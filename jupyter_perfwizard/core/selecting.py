@@ -78,7 +78,10 @@ def number_rows(table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """The distinct rows of a table, sorted, and for each of its rows which of them it is."""
     if table.columns.empty:
         return pd.DataFrame(index=range(1)), np.zeros(len(table), dtype=np.int64)
-    numbers = table.groupby(list(table.columns), sort=True, dropna=False).ngroup().to_numpy()
+    numbers = np.zeros(len(table), dtype=np.int64)
+    for place, (_, column) in enumerate(table.items()):
+        codes, distinct = pd.factorize(column, sort=True, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(distinct) + codes, sort=True)[0] if place else codes
     first = np.empty(numbers.max(initial=-1) + 1, dtype=np.int64)
     first[numbers] = np.arange(len(table))
     return table.iloc[first].reset_index(drop=True), numbers

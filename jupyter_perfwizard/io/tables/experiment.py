@@ -211,7 +211,8 @@ def _build(table: Table, roles: ColumnRoles, parameters: list[str]) -> Experimen
 def _long(frame: pd.DataFrame, metrics: list[str], parameters: list[str]) -> pd.DataFrame:
     """With the columns of a tidy table."""
     labels = [*parameters, *(key for key in ("callpath", "metric") if key in frame)]
-    frame = frame.dropna(subset=labels).reset_index(drop=True)
+    frame = frame.dropna(subset=[name for name in labels if frame[name].hasnans])
+    frame = frame.reset_index(drop=True)
     if "callpath" not in frame:
         frame["callpath"] = WHOLE_PROGRAM
     if "repetition" in frame and not is_numeric_dtype(frame["repetition"]):

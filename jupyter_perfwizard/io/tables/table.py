@@ -82,7 +82,9 @@ def from_cells(
             "row for each call path."
         )
     columns = {i: _cleaned(cells.iloc[:, i]) for i in range(cells.shape[1])}
-    frame = pd.DataFrame(columns, copy=False).dropna(how="all")
+    frame = pd.DataFrame(columns, copy=False)
+    if all(column.hasnans for column in columns.values()):
+        frame = frame.dropna(how="all")
     frame = _without_repeated_headers(frame, titles)
     if frame.empty:
         raise no_table(where, has_numbers=False)
