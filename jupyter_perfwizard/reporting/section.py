@@ -42,6 +42,7 @@ class Context:
     at: Mapping[str, Any] = field(default_factory=dict)
     metric: str | None = None
     machine: Any = None
+    what_if: str = ""
 
     @property
     def experiment(self) -> Experiment | None:
