@@ -50,8 +50,8 @@ class Wizard(w.Box):
             form.button(f"{place + 1}  {title}", partial(self._go, place), "step")
             for place, title in enumerate(STEPS)
         ]
-        self._back = form.button("Back", lambda: self._go(study.step - 1), icon="arrow-left")
-        self._next = form.button("Next", lambda: self._go(study.step + 1), "primary")
+        self._back = form.button("Back", partial(self._walk, -1), icon="arrow-left")
+        self._next = form.button("Next", partial(self._walk, 1), "primary")
         self._purpose, self._activity, self._pages = html(style="title"), html(), box("column")
         style = (files(__package__) / "wizard.css").read_text()
         parts = [
@@ -100,6 +100,10 @@ class Wizard(w.Box):
             self._shown = ""  # The click has cleared the step's message, which may still hold.
         self._study.step = place
         self._refresh()
+
+    def _walk(self, steps: int) -> None:
+        self._go(min(max(self._study.step + steps, 0), len(STEPS) - 1))
+        self._buttons[self._study.step].focus()  # This brings the top of the step into view.
 
     def _open(self, given: list[list[str]]) -> None:
         if path := saving.only_project(given):

@@ -16,7 +16,7 @@ from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.fitting.library import STANDARD
 from jupyter_perfwizard.reporting.target import full_point
-from jupyter_perfwizard.wizard_ui import entries
+from jupyter_perfwizard.wizard_ui import entries, sources
 from jupyter_perfwizard.wizard_ui.choices import Choices
 
 Arguments = dict[str, Any]
@@ -93,7 +93,7 @@ def command(choices: Choices) -> str:
     if choices.command.strip():
         return choices.command.strip()
     if list(space(choices)) != ["n"] or (
-        choices.method == "next" and choices.sources[0][0] != "runs"
+        choices.method == "next" and choices.sources[0][0] != sources.RUNS
     ):
         raise PerfwizardError(
             "There is no command to run. Type one with the parameters in braces, such as "
@@ -125,6 +125,11 @@ def read(choices: Choices) -> Arguments:
         format=choices.format,
         skip_damaged=choices.skip_damaged or None,
     )
+
+
+def read_added(choices: Choices, added: list[list[str]]) -> Arguments:
+    """The wizard's own runs have none of the columns and file names that the user spoke of."""
+    return {} if added[0][0] == sources.RUNS else read(choices)
 
 
 def declare(choices: Choices) -> Arguments:

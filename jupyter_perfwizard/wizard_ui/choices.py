@@ -13,16 +13,30 @@ STEPS = ("Parameters", "Design", "Measurements", "Models", "Fit quality", "Bottl
 # What each stage depends on. A stage is computed again when one of its choices changes.
 SPACE = ("space", "where", "processors", "scaling")
 DESIGN = (*SPACE, "target", "method", "runs", "repeat", "budget", "cost")
-READING = ("sources", "parameters", "metrics", "pattern", "format", "skip_damaged", "revision")
-DATA = (*READING, "processors", "scaling", "per_process", "kinds")
+READING = (
+    "sources",
+    "added",
+    "parameters",
+    "metrics",
+    "pattern",
+    "format",
+    "skip_damaged",
+    "revision",
+)
+DATA = (*READING, "only", "processors", "scaling", "per_process", "kinds")
 FIT = (*DATA, "candidates", "pins", "patterns", "left_out")
 OUTLOOK = (*FIT, "metric", "target")
 # Where the user is looking. It is saved, but nothing is lost if it is not.
 LOOKING = ("step", "callpath", "views", "revision")
+_KINDS = ("units", "inclusive", "higher_is_better")
 
 
 def _choice(trait: t.TraitType[Any, Any]) -> Any:
     return trait.tag(choice=True)
+
+
+def _pairs(*default: list[str]) -> Any:
+    return t.List(t.List(t.Unicode(), minlen=2, maxlen=2), list(default))
 
 
 class Choices(t.HasTraits):
@@ -31,7 +45,7 @@ class Choices(t.HasTraits):
     step = _choice(t.Int(0, min=0, max=len(STEPS) - 1))
     views = _choice(t.Dict(t.Unicode()))  # The open view of each step that has several.
 
-    space = _choice(t.List(t.List(t.Unicode(), minlen=2, maxlen=2), [["n", "125..2000"]]))
+    space = _choice(_pairs(["n", "125..2000"]))
     where = _choice(t.Unicode())
     processors = _choice(t.Unicode())
     scaling = _choice(t.Enum(["", "strong", "weak"], ""))
@@ -54,15 +68,17 @@ class Choices(t.HasTraits):
     partition = _choice(t.Unicode())
     time_limit = _choice(t.Unicode())
 
-    sources = _choice(t.List(t.List(t.Unicode(), minlen=2, maxlen=2)))  # [kind, name]
+    sources = _choice(_pairs())  # [kind, name]
+    added = _choice(t.List(_pairs()))  # Further sources, whose runs join those of `sources`.
     revision = _choice(t.Int(0))  # Counts the loads, since a file may change under its name.
     parameters = _choice(t.List(t.Unicode()))
     metrics = _choice(t.List(t.Unicode()))
     pattern = _choice(t.Unicode())
     format = _choice(t.Unicode())
     skip_damaged = _choice(t.Bool(False))
+    only = _choice(t.Unicode())
     per_process = _choice(t.List(t.Unicode()))
-    kinds = _choice(t.Dict(t.Dict()))  # By argument of `declare`, then by metric.
+    kinds = _choice(t.Dict(t.Dict(), key_trait=t.Enum(_KINDS)))  # By kind, then by metric.
 
     metric = _choice(t.Unicode())
     callpath = _choice(t.Unicode())
@@ -75,8 +91,8 @@ class Choices(t.HasTraits):
     goal = _choice(t.Enum(["", "core_hours"], ""))
     limits = _choice(t.Unicode("efficiency >= 0.5"))
     expectations = _choice(t.Unicode())
-    comparison = _choice(t.List(t.List(t.Unicode(), minlen=2, maxlen=2)))  # As `sources`.
-    machine = _choice(t.Unicode())
+    comparison = _choice(_pairs())  # As `sources`.
+    machine = _choice(t.Dict())  # The description itself, which so is saved with the project.
     what_if = _choice(t.Unicode())
 
     def chosen(self) -> dict[str, Any]:

@@ -85,6 +85,14 @@ def values_text(given: Iterable[Value]) -> str:
     return ", ".join(map(value_text, given))
 
 
+def selection(text: str) -> dict[str, list[Value]]:
+    """The values of each parameter in "n=1000; p=2..64"."""
+    start, *parts = re.split(r"(?:^|[;,])\s*([^;,=<>!]+?)\s*=", text.strip())
+    if start:
+        raise PerfwizardError(f'"{text}" selects no runs. Write it like n=1000; p=2, 4, 8.')
+    return {name: values(rest, name) for name, rest in zip(parts[::2], parts[1::2], strict=True)}
+
+
 def lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 

@@ -8,14 +8,12 @@ marks are made once and only updated, and bqplot's trouble with logarithmic axes
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import bqplot as bq
-import matplotlib
 import numpy as np
-from matplotlib.colors import to_hex, to_rgb
 
 from jupyter_perfwizard.reporting.plot import (
     GREY,
@@ -69,14 +67,17 @@ def heat_scale(heat: HeatMap) -> Scale:
 
 
 def heat_color(share: float) -> str:
-    return to_hex(matplotlib.colormaps["viridis"](float(share)))
+    import matplotlib  # Slow to load, and most plots do without it.
+
+    return matplotlib.colors.to_hex(matplotlib.colormaps["viridis"](float(share)))
 
 
 def _ink_on(color: str) -> str:
-    return "#20262e" if np.dot(to_rgb(color), (0.3, 0.59, 0.11)) > 0.55 else "#ffffff"
+    brightness = np.dot(list(bytes.fromhex(color[1:7])), (0.3, 0.59, 0.11)) / 255
+    return "#20262e" if brightness > 0.55 else "#ffffff"
 
 
-def _nth(entries: Sequence[Any], index: int, default: Any = None) -> Any:
+def _nth(entries: Any, index: Any, default: Any = None) -> Any:
     return entries[index] if len(entries) else default
 
 
@@ -154,7 +155,7 @@ class Drawing:
     def _rule(self, rule: Rule) -> None:
         if rule.axis == "x":
             at = float(place(self.x, rule.at))
-            ends, right = ([at, at], [0, SIDE]), at > SIDE / 2
+            ends, right = ([at, at], [0.0, SIDE]), at > SIDE / 2
             spot, align = (at + SIDE * (-0.01 if right else 0.01), 0.04 * SIDE), right
         else:
             at = float(place(self.y, rule.at))
@@ -183,7 +184,7 @@ class Drawing:
 class Figure(bq.Figure):
     """`on_pick` gets the key of a mark that is clicked."""
 
-    def __init__(self, pixels: int, on_pick: Callable[[Any], object]) -> None:
+    def __init__(self, pixels: int, on_pick: Callable[[Any], object] | None) -> None:
         self._pixels, self._on_pick = pixels, on_pick
         self._square = {side: bq.LinearScale(min=0, max=SIDE, allow_padding=False) for side in "xy"}
         self._areas = bq.LinearScale(min=0, max=10)
@@ -259,7 +260,7 @@ class Figure(bq.Figure):
 
     def _clicked(self, layer: Layer, event: dict[str, Any]) -> None:
         items, index = self._items.get(layer, []), event["data"]["index"]
-        if index < len(items) and items[index].key is not None:
+        if self._on_pick and index < len(items) and items[index].key is not None:
             self._on_pick(items[index].key)
 
 

@@ -87,8 +87,9 @@ def table(frame: pd.DataFrame, percent: Sequence[str] = ()) -> str:
     numeric = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
     styles = ["pw-number" if is_number else "" for is_number in numeric]
     names = [str(name) for name in frame.columns]
+    percent = [name + end for name in percent for end in ("", "_lower", "_upper")]
     head = "".join(
-        f'<th class="{style}">{escape(name)}</th>'
+        f'<th class="{style}">{escape(name.replace("_", " "))}</th>'
         for name, style in zip(names, styles, strict=True)
     )
     rows = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -28,9 +29,7 @@ class Panel(w.Box):
         self._title, self._link, self._foot = html(style="title"), html(), html()
         self._name, self._body = "", body
         buttons = (
-            form.button(
-                label, lambda f=format: self._export(f), "small", tooltip=f"Export as {label}"
-            )
+            form.button(label, partial(self._export, format), "small", tooltip=f"Export as {label}")
             for format, label in formats.items()
         )
         self._exports = box("exports", self._link, *buttons)
@@ -58,7 +57,7 @@ class PlotPanel(Panel):
         self, form: Form, on_pick: Callable[[Any], object] | None = None, *, wide: bool = False
     ) -> None:
         self.plot: Plot | None = None
-        self.figure = Figure(WIDE if wide else HALF, lambda k: on_pick and form.attempt(on_pick, k))
+        self.figure = Figure(WIDE if wide else HALF, on_pick and partial(form.attempt, on_pick))
         formats = {format: format.upper() for format in export.PLOT_FORMATS}
         super().__init__(form, formats, self.figure, "wide" if wide else "half")
         if on_pick:
@@ -88,7 +87,7 @@ def _legend(plot: Plot) -> Iterator[str]:
             yield _color_key(mark)
         elif not isinstance(mark, Rule) and mark.label and mark.label not in seen:
             seen.add(mark.label)
-            shape = mark.style if isinstance(mark, Line) else "area"
+            shape: str = mark.style if isinstance(mark, Line) else "area"
             shape = mark.shape if isinstance(mark, Points) else shape
             look = f"color:{escape(mark.color)};opacity:{max(getattr(mark, 'opacity', 1), 0.3)}"
             swatch = f'<i class="pw-{shape}" style="{look}"></i>'

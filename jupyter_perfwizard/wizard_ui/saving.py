@@ -25,7 +25,6 @@ def save(study: Study, path: str) -> None:
     experiments, models, plan = {}, {}, None
     with suppress(PerfwizardError):  # A study is saved as far as it has come.
         experiments[MAIN] = study.as_read
-        experiments[MAIN] = study.experiment
         models[MAIN] = study.models
         models[COMPARISON] = study.other_models
     if not study.sources or study.command or study.method:

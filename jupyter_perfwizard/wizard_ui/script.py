@@ -8,8 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from jupyter_perfwizard.core.errors import PerfwizardError
+from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.io.project import MAIN
 from jupyter_perfwizard.wizard_ui import arguments, entries, sources
+from jupyter_perfwizard.wizard_ui.saving import COMPARISON
 from jupyter_perfwizard.wizard_ui.study import Study
 
 WIDTH = 88
@@ -33,14 +35,15 @@ def _call(start: str, *given: Any, **named: Any) -> str:
     line = f"{start}({', '.join(f'{name}{value!r}' for name, value in parts)})"
     if len(line) <= WIDTH:
         return line
-    rows = (
-        f"    {name}"
-        + pprint.pformat(value, width=WIDTH, compact=True, sort_dicts=False).replace(
-            "\n", "\n    " + " " * len(name)
-        )
-        for name, value in parts
-    )
-    return ",\n".join([f"{start}(\n{next(rows)}", *rows, ")"])
+    rows = (f"    {name}{_literal(value, 4 + len(name))},\n" for name, value in parts)
+    return f"{start}(\n{''.join(rows)})"
+
+
+def _literal(value: object, indent: int) -> str:
+    if isinstance(value, str):
+        return repr(value)
+    text = pprint.pformat(value, width=WIDTH, compact=True, sort_dicts=False)
+    return text.replace("\n", "\n" + " " * indent)
 
 
 def _campaign(study: Study) -> Iterator[str]:
@@ -53,33 +56,43 @@ def _campaign(study: Study) -> Iterator[str]:
         yield _call("exp = pw.run", arguments.command(study), Code("plan"), study.into, **options)
 
 
-def _sources(given: list[list[str]], study: Study, project: str | None) -> Any:
-    found = [_source(source, study, project) for source in given]
-    return found[0] if len(found) == 1 else found
-
-
-def _source(source: sources.Source, study: Study, project: str | None) -> Any:
+def _source(source: sources.Source, study: Study) -> Any:
+    """How the script names a source, or None if it cannot reach it."""
     kind, name = source
     if kind == sources.EXAMPLE:
         return Code(f"pw.example({name!r})")
     if kind in (sources.FILE, sources.RUNS):
-        return name
-    if not name.isidentifier():
-        raise PerfwizardError(f'"{name}" is no name of a variable. Load the measurements again.')
-    in_notebook = kind == sources.VARIABLE and name in sources.namespace()
-    if project and not in_notebook and study.sources == [source]:
-        return Code(f"pw.load({project!r}).experiments[{MAIN!r}]")
-    if not in_notebook:
-        raise PerfwizardError(
-            "These measurements are in no file and no variable. Save the project first, and the "
-            "script will read them from there."
-        )
-    return Code(f"{name}.experiment" if hasattr(study.objects.get(name), "curves") else name)
+        return name if sources.exists(name) else None
+    if kind == sources.VARIABLE and name.isidentifier() and name in sources.namespace():
+        is_fitted = isinstance(sources.namespace()[name], ModelSet)
+        return Code(f"{name}.experiment" if is_fitted else name)
+    return None
+
+
+def _reading(name: str, parts: list[tuple[Any, Any]], study: Study, stored: str | None) -> str:
+    """Each part is sources and their options. `stored` gives the same from the project file."""
+    calls = []
+    for given, options in parts:
+        found = [_source(source, study) for source in given]
+        if None in found and stored:
+            return f"{name} = {stored}"
+        if None in found:
+            raise PerfwizardError(
+                "These measurements are in no file and no variable. Save the project first, and "
+                "the script will read them from there."
+            )
+        calls.append(_call("pw.read", found[0] if len(found) == 1 else found, **options))
+    merges = (f"{name} = {name}.merge({call})" for call in calls[1:])
+    return "\n".join([f"{name} = {calls[0]}", *merges])
 
 
 def _analysis(study: Study, project: str | None) -> Iterator[str]:
-    given = _sources(study.sources, study, project)
-    yield _call("exp = pw.read", given, **arguments.read(study))
+    study.prepare()  # What the wizard cannot compute, the script could not either.
+    stored = project and f"pw.load({project!r}).experiments[{MAIN!r}]"
+    added = [(more, arguments.read_added(study, more)) for more in study.added]
+    yield _reading("exp", [(study.sources, arguments.read(study)), *added], study, stored)
+    if only := entries.selection(study.only):
+        yield _call("exp = exp.select", only)
     if roles := arguments.declare(study):
         yield _call("exp = exp.declare", **roles)
     yield _call("models = pw.fit", Code("exp"), **arguments.fit(study))
@@ -99,10 +112,16 @@ def _analysis(study: Study, project: str | None) -> Iterator[str]:
         yield _call("checks = pw.check", models, expected, metric=study.shown_metric)
         yield "print(checks)"
     if study.comparison:
-        yield _call("other = pw.read", _sources(study.comparison, study, None))
+        stored = project and f"pw.load({project!r}).models[{COMPARISON!r}].experiment"
+        yield _reading("other", [(study.comparison, {})], study, stored)
         yield _call("other = pw.fit", Code("other"), *filter(None, [study.candidates]))
         yield _call("other_ranking = pw.bottlenecks", Code("other"), at, metric=study.shown_metric)
         yield "print(other_ranking)"
+    if study.machine:
+        yield _call("machine = pw.machine", study.machine)
+        change = {"what_if": study.what_if.strip()} if study.what_if.strip() else {}
+        options = {"metric": study.shown_metric, "machine": Code("machine"), **change}
+        yield _call("pw.report", models, "report.html", at, **options)
     if study.method == "next":
         yield _call("plan = pw.suggest", models, **arguments.suggest(study, study.models))
         yield "print(plan)"

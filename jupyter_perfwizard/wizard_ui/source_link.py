@@ -44,9 +44,12 @@ class SourceView(w.Box):
         try:
             folder = source_folder(self._study.source_folder)
             found = excerpt(frame._replace(line=frame.line or 1), folder)
+            if found is None and (built := Path(str(frame.file))).is_absolute():
+                folder = built.parent.resolve()  # The program may have been built on this machine.
+                found = excerpt(frame._replace(line=frame.line or 1), folder)
             if found is None:
                 raise PerfwizardError(
-                    f"{frame.file} was not found below {folder}, or has no line {frame.line}. "
+                    f"{frame.file} was not found, or has no line {frame.line}. "
                     "Name the folder that holds the source code."
                 )
         except PerfwizardError as error:

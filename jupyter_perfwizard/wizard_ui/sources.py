@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
@@ -43,7 +44,7 @@ def describe(given: object) -> list[list[str]]:
     """The sources for what was passed to `pw.wizard`."""
     if isinstance(given, Example):
         return [[EXAMPLE, given.name]]
-    several = list(given) if isinstance(given, list | tuple) else [given]
+    several: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     if several and all(isinstance(each, str | os.PathLike) for each in several):
         return [[FILE, os.fspath(each)] for each in several]
     name = next((name for name in variables() if namespace()[name] is given), None)
@@ -71,6 +72,12 @@ def _resolve(source: Source, objects: Mapping[str, Any]) -> Any:
             "needs. Open the experiment instead, or use pw.report."
         )
     return value.experiment if isinstance(value, ModelSet) else value
+
+
+def exists(name: str) -> bool:
+    """Whether a path, or a pattern with stars, names anything."""
+    path = Path(name).expanduser()
+    return path.exists() or bool(glob.glob(str(path), recursive=True))  # noqa: PTH207
 
 
 def label(sources: Iterable[Source]) -> str:

@@ -53,7 +53,7 @@ def measure(wizard):
         study.step, spread = step, paths[step :: len(paths) // 8]
         yield f"call path in {STEPS[step]}", timed(wizard, "callpath", spread)
     study.step = 5
-    for place, view in enumerate(("Ranking", "Call tree", "Scaling")):
+    for place, view in enumerate(("Ranking", "Whole program", "Call tree", "Scaling")):
         study.views = {"Bottlenecks": view}
         yield (
             f"target in {view}",

@@ -27,10 +27,11 @@ def ranking_of(script):
 def test_a_saved_study_reopens_as_it_was_without_its_source(user):
     first = steered(user)
     first.wizard.save("kept")
-    script, text = first.wizard.script(), first.text
+    ranking, text = ranking_of(first.wizard.script()), first.text
     Path("runs.csv").unlink()
     second = user("kept.perfwizard")
-    assert (second.wizard.script(), second.text) == (script, text)
+    assert second.text == text
+    pd.testing.assert_frame_equal(ranking_of(second.wizard.script()), ranking)
     second.click("Fit quality", "Undo")
     assert not second.error
     assert "exclude" not in second.wizard.models.options

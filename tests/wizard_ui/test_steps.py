@@ -71,6 +71,29 @@ def test_the_guessed_roles_of_columns_can_be_changed(user):
     assert someone.wizard.experiment.metrics == ["time"]
 
 
+def test_a_parameter_with_too_few_values_can_be_held(user):
+    table = pd.read_csv("runs.csv")
+    pd.concat([table.assign(n=10), table.assign(n=20)]).to_csv("two.csv", index=False)
+    someone = user("two.csv")
+    someone.click("Models")
+    assert "select one value of n" in someone.error
+    someone.click("Measurements")
+    someone.enter("Use only runs with", "n=20; p=4..64")
+    someone.click("Bottlenecks")
+    assert not someone.error
+    assert "exp.select({'n': [20], 'p': [4, 8, 16, 32, 64]})" in someone.wizard.script()
+
+
+def test_the_target_of_step_1_outlasts_loading_the_planned_runs(user):
+    someone = user()
+    someone.enter("Name", "p")
+    someone.enter("Target", "777")
+    someone.click("Measurements")
+    someone.enter("Path", "runs.csv")
+    someone.click("Load", "Bottlenecks")
+    assert someone.find("p =").value == "777"
+
+
 def test_moving_the_target_ranks_again(user):
     someone = user("runs.csv")
     someone.click("Bottlenecks")
@@ -127,6 +150,20 @@ def test_measure_these_next_leads_to_a_design_beyond_the_runs(user):
     someone.click("Fit quality", "Measure these next", "Take these to Design")
     assert "The chosen points" in someone.text
     assert someone.wizard.plan.to_frame()["p"].max() > 64
+
+
+def test_added_measurements_join_the_study_and_its_script(user):
+    table = pd.read_csv("runs.csv")
+    table[table["p"] > 8].to_csv("large.csv", index=False)
+    table[table["p"] <= 16].to_csv("small.csv", index=False)
+    someone = user("small.csv")
+    someone.click("Load other measurements")
+    someone.enter("Add to the present measurements", True)
+    someone.enter("Path", "large.csv")
+    someone.click("Load")
+    exp = someone.wizard.experiment
+    assert (exp.parameters, len(exp.runs)) == (["p"], 21)
+    assert "exp = exp.merge(pw.read('large.csv'))" in someone.wizard.script()
 
 
 def test_expectations_comparison_and_the_best_configuration(user):

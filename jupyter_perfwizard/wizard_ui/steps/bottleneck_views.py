@@ -12,7 +12,6 @@ from jupyter_perfwizard.core.callpath import Frame
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.reporting import chapters, sections
 from jupyter_perfwizard.reporting.plots import ranking as plots
-from jupyter_perfwizard.reporting.report import report_html
 from jupyter_perfwizard.reporting.section import Listing, Section
 from jupyter_perfwizard.wizard_ui import markup, sources
 from jupyter_perfwizard.wizard_ui.choices import STEPS
@@ -29,8 +28,8 @@ class Ranked(View):
     def __init__(self, form: Form) -> None:
         super().__init__(form)
         self._bars, self._shares = PlotPanel(form, self._inspect), PlotPanel(form, self._inspect)
-        self._total, self._table = PlotPanel(form, wide=True), TablePanel(form)
-        self.widget = box("grid", self._bars, self._shares, self._table, self._total)
+        self._table = TablePanel(form)
+        self.widget = box("grid", self._bars, self._shares, self._table)
 
     def _inspect(self, path: str) -> None:
         self.study.choose({"callpath": path, "step": STEPS.index("Models")})
@@ -38,13 +37,19 @@ class Ranked(View):
     def refresh(self) -> None:
         study, ranking = self.study, self.study.ranking
         subject = study.models, study.at, study.shown_metric
-        for panel in (self._bars, self._shares, self._table):
-            set_visible(panel, ranking.size > 1)
-        if ranking.size > 1:
-            self._bars.show(lambda: plots.ranking_plot(ranking))
-            self._shares.show(lambda: plots.shares_plot(*subject))
-            self._table.show(chapters.ranking_listing(ranking), ranking.to_frame, ranking.size)
-        self._total.show(lambda: plots.total_plot(*subject))
+        self._bars.show(lambda: plots.ranking_plot(ranking))
+        self._shares.show(lambda: plots.shares_plot(*subject))
+        self._table.show(chapters.ranking_listing(ranking), ranking.to_frame, ranking.size)
+
+
+class Whole(View):
+    def __init__(self, form: Form) -> None:
+        super().__init__(form)
+        self.widget = PlotPanel(form, wide=True)
+
+    def refresh(self) -> None:
+        study = self.study
+        self.widget.show(lambda: plots.total_plot(study.models, study.at, study.shown_metric))
 
 
 class Icicle(View):
@@ -107,8 +112,8 @@ class SectionView(View):
 
 
 class Optional(SectionView):
-    def __init__(self, form: Form, module: ModuleType) -> None:
-        super().__init__(form)
+    def __init__(self, form: Form, module: ModuleType, *controls: w.Widget) -> None:
+        super().__init__(form, *controls)
         self._module = module
 
     def section(self) -> Section:
@@ -188,6 +193,9 @@ class Export(View):
         )
 
     def _report(self) -> None:
+        # It loads matplotlib's figures, which would double the time that the wizard takes to open.
+        from jupyter_perfwizard.reporting.report import report_html
+
         study = self.study
         with study.busy("Writing the report…"):
             page = report_html(
@@ -197,6 +205,7 @@ class Export(View):
                 sources=study.source_folder.strip() or None,
                 compare=study.other_models if study.comparison else None,
                 machine=study.context.machine,
+                what_if=study.what_if,
             )
         self._link.value = markup.download("report.html", page.encode(errors="backslashreplace"))
 

@@ -14,6 +14,7 @@ from jupyter_perfwizard.wizard_ui import arguments, entries, markup
 from jupyter_perfwizard.wizard_ui.choices import OUTLOOK
 from jupyter_perfwizard.wizard_ui.controls import Form, box, field, html, text
 from jupyter_perfwizard.wizard_ui.steps import bottleneck_views as views
+from jupyter_perfwizard.wizard_ui.steps import machine_views
 from jupyter_perfwizard.wizard_ui.steps.base import Step, Subject, Tabs, View
 
 
@@ -47,14 +48,18 @@ class Bottlenecks(Step):
         self._tabs.show(self._offered())
 
     def _offered(self) -> dict[str, Callable[[Form], View]]:
-        offered: dict[str, Callable[[Form], View]] = {"Ranking": views.Ranked}
+        offered: dict[str, Callable[[Form], View]] = {"Whole program": views.Whole}
+        if self.study.ranking.size > 1:
+            offered = {"Ranking": views.Ranked, **offered}
         if self.study.models.tree.depths.max() > 0:
             offered["Call tree"] = views.Icicle
         if self.study.models.processors:
             offered |= {"Scaling": views.Scaling, "Best configuration": views.Best}
         for title, module in sections.available(self.study.context).items():
-            offered[title] = partial(views.Optional, module=module)
+            view = machine_views.WhatIf if title == machine_views.WHAT_IF else views.Optional
+            offered[title] = partial(view, module=module)
         return offered | {
+            machine_views.MACHINE: machine_views.Machine,
             "Expectations": views.Expectations,
             "Compare": views.Compare,
             "Export": views.Export,

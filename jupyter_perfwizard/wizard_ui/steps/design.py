@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import ipywidgets as w
 
 from jupyter_perfwizard.analysis.wording import rounded
@@ -96,7 +98,7 @@ class Runner(View):
             form.entry("time_limit", "Time limit of a job", "00:30:00"),
         )
         scripts = (
-            form.button(label, lambda kind=kind: self._script(kind), icon="download")
+            form.button(label, partial(self._script, kind), icon="download")
             for kind, label in (("sh", "Shell script"), ("slurm", "Slurm script"))
         )
         self.widget = box(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 
 import ipywidgets as w
 
@@ -68,7 +69,7 @@ class Measurements(Step):
 
     def refresh(self) -> None:
         study = self.study
-        self._name.value = markup.tag("h2", sources.label(study.sources))
+        self._name.value = markup.tag("h2", sources.label(chain(study.sources, *study.added)))
         for widget in (self._head, self._add, self._roles.widget):
             set_visible(widget, study.sources)
         exp, error = None, None
@@ -140,6 +141,7 @@ class Roles(View):
                 self._metrics,
                 form.entry("processors", "Number of processors", "none"),
                 form.choice("scaling", "Scaling", SCALINGS),
+                form.entry("only", "Use only runs with", "any values; or n=1000"),
             ),
             w.Accordion([more], titles=["File names, format and units"]),
         )

@@ -50,7 +50,7 @@ class Heading(View):
         if model.callpath != self._shown:
             self._source.hide()
         self._shown = model.callpath
-        verdict = markup.badge(self.study.diagnosis.frame["verdict"].iloc[model.row])
+        verdict = markup.badge(self.study.facts["verdict"])
         formula = markup.tag("code", f"{model.metric} = {model.formula}")
         growth = markup.tag("span", model.growth, "pw-badge")
         self._text.value = f'<p class="pw-formula">{verdict}{growth}{formula}</p>'
@@ -90,7 +90,7 @@ class Models(Step):
             study.models.tree, study.predicted_tree, self._search.value, chosen, study.pins
         )
         self.form.update(
-            self._tree, chosen if chosen in dict(map(reversed, lines)) else None, lines
+            self._tree, chosen if any(path == chosen for _, path in lines) else None, lines
         )
         cut = f" The {MOST_LINES} costliest are shown: search for others." * (count > MOST_LINES)
         shares = f", with their shares at {point_text(study.at)}"
@@ -99,7 +99,7 @@ class Models(Step):
 
     def _predicted(self, model: Model) -> str:
         at, unit = self.study.at, self.study.models.metric(model.metric).unit
-        value, lower, upper = model.predict(at).to_frame().loc[0, ["value", "lower", "upper"]]
+        value, lower, upper = self.study.prediction
         return markup.tag(
             "p",
             f"At {point_text(at)}: {amount(value, unit)}, and with 90% probability between "

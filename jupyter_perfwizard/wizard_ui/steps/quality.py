@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
@@ -45,12 +46,10 @@ class Quality(Step):
         for view in (self._subject, self._heading, self._points):
             view.refresh()
         self._show_verdicts(self.study.verdicts)
-        own = self.study.model_diagnosis
-        facts = own.frame.iloc[0]
+        facts = self.study.facts
         figures = [(label, f"{facts[n]:.1%}") for n, label in _ERRORS.items() if pd.notna(facts[n])]
-        about_it = [finding for finding in own.findings if finding.callpath]
         tiles = markup.tiles([("points", f"{facts['points']:.0f}"), *figures])
-        self._findings.value = tiles + markup.findings(about_it)
+        self._findings.value = tiles + markup.findings(self.study.model_findings)
         self._tabs.show(
             {
                 "Plots": lambda form: Plots(form, self._points),
@@ -108,18 +107,14 @@ def _rule_text(rule: dict[str, Any]) -> str:
 class Plots(View):
     def __init__(self, form: Form, points: LeftOut) -> None:
         super().__init__(form)
-        builders = (
-            quality.residual_plot,
-            quality.holdout_plot,
-            quality.qq_plot,
-            quality.influence_plot,
-        )
-        self._panels = {build: PlotPanel(form, points.leave_out) for build in builders}
-        self.widget = box("grid", *self._panels.values())
+        self._panels = [PlotPanel(form, points.leave_out) for _ in range(4)]
+        self.widget = box("grid", *self._panels)
 
     def refresh(self) -> None:
-        for build, panel in self._panels.items():
-            panel.show(lambda build=build: build(self.study.model))  # type: ignore[misc]
+        holdout = partial(quality.holdout_plot, held=self.study.held_out)
+        builders = quality.residual_plot, holdout, quality.qq_plot, quality.influence_plot
+        for panel, build in zip(self._panels, builders, strict=True):
+            panel.show(partial(build, self.study.model))
 
 
 class Summary(View):
