@@ -21,7 +21,7 @@ from jupyter_perfwizard.planning.design import design
 
 # "007" is text, since a program may need its zeros.
 _NUMBER = re.compile(r"[-+]?(?!0\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_SPACED_NUMBER = re.compile(r"[-+]?\d+([.,'’\s]\d+)+")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(([,'’\s]\d{3})+|(\.\d{3}){2,}|\.000)")
 
 
 def as_plan(given: Any) -> Plan:
@@ -78,12 +78,13 @@ def _typed(cells: dict[int, str], path: Path, separator: str) -> list[Any]:
     if separator != ",":  # Where the comma marks decimals, spreadsheets use another separator.
         texts = [re.sub(r"^(-?\d+),(?!\d{3}$)|^(-?0),", r"\1\2.", text) for text in texts]
     numbers = [bool(_NUMBER.fullmatch(text)) for text in texts]
+    for line, text, number in zip(cells, texts, numbers, strict=True):
+        odd_one_out = not (number or text.isdigit()) and 2 * sum(numbers) >= len(numbers)
+        if odd_one_out or _GROUPED.fullmatch(text):
+            raise PerfwizardError(
+                f'{path}, line {line}: "{text}" is not a plain number. Write it like 1000 or 0.5; '
+                "if it is meant as text, give the plan as a DataFrame."
+            )
     if all(numbers):
         return [int(text) if text.lstrip("+-").isdigit() else float(text) for text in texts]
-    for line, text, number in zip(cells, texts, numbers, strict=True):
-        if not number and any(numbers) and _SPACED_NUMBER.fullmatch(text):
-            raise PerfwizardError(
-                f'{path}, line {line}: "{cells[line]}" is not a plain number. Write it with a '
-                "decimal point, and without separators between the thousands."
-            )
-    return [unguarded(cell) for cell in cells.values()]
+    return [unguarded(cell.strip()) for cell in cells.values()]
