@@ -147,6 +147,12 @@ def _own_costs(models: ModelSet, name: str) -> Costs:
     roots = callers["path"].to_numpy() == ROOT
     own = pd.MultiIndex.from_frame(index).isin(pd.MultiIndex.from_frame(callers))
     totals = _single_roots(whole, roots & (~own | (metric.kind != "exclusive")))
+    if metric.kind == "inclusive":
+        # Profilers put stray calls, made before main or after it, beside it.
+        named = roots & own
+        names = (whole.tree.frames[path].name for path in index["path"][named])
+        named[named] = [bool(TOTAL_NAME.fullmatch(text)) for text in names]
+        totals |= _single_roots(whole, named)
     if metric.kind != "inclusive" or not metric.additive or metric.higher_is_better:
         lone = {v: row for v, row in totals.items() if len(whole.rows_of(v)) == 1}
         return Costs(whole, whole, np.zeros(len(whole), bool), lone)

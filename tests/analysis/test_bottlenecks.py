@@ -252,3 +252,10 @@ def test_the_flat_gromacs_profile_is_led_by_mpi(shared_data):
 def test_lulesh_spends_most_in_the_allreduce_and_the_hourglass_control(shared_data):
     top = study(shared_data, "lulesh_weak_caliper", p=32768).to_frame(top=3)["callpath"]
     assert {"MPI_Allreduce", "CalcHourglassControlForElems"} <= set(top.str.split("->").str[-1])
+
+
+def test_main_stands_for_the_whole_beside_stray_roots():
+    laws = {"main": 10.0, "main->solve": 6.0, "MPI_Comm_dup": 0.01}
+    rows = [(p, path, "time", cost * p) for path, cost in laws.items() for p in (1, 2, 4, 8, 16)]
+    models = pw.fit(pw.read(pd.DataFrame(rows, columns=["p", "callpath", "metric", "value"])))
+    assert "the predicted time is 320" in pw.bottlenecks(models, at={"p": 32}).summary()
