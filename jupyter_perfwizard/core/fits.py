@@ -21,11 +21,12 @@ from jupyter_perfwizard.core.curves import (
 )
 from jupyter_perfwizard.core.fits_block import Arrays, Block, Forms, Samples
 from jupyter_perfwizard.core.fits_drift import Design, unsquash
-from jupyter_perfwizard.core.fits_forms import Vocabulary
+from jupyter_perfwizard.core.fits_forms import RECIPROCAL, Vocabulary
 from jupyter_perfwizard.core.formula import Expr
 from jupyter_perfwizard.core.formula_parser import parse
 
 MOST_SEGMENTS = 3
+_CUSHION = 0.08  # The drop, as a log, from which on drops are less likely than rises.
 _NUMBERS_PER_OUTCOME = 250  # What one series needs at one point, over all its candidates.
 
 
@@ -227,14 +228,36 @@ def _vocabulary_texts(vocabulary: Vocabulary) -> dict[str, Any]:
 def _summary(block: Block, x: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
     means, sds = block.outcomes(x)
     weights = block.forms.weight.T[..., None]
-    ends = [mixture.quantile(means, sds, weights, share) for share in shares]
-    return _as_values(block.samples, np.stack([mixture.centre(means, weights), *ends], axis=2))
+    centre = mixture.centre(means, weights)
+    found = np.stack([centre, *(mixture.quantile(means, sds, weights, s) for s in shares)], axis=2)
+    return _as_values(block.samples, _cushioned(block, x, centre, found) if shares else found)
 
 
 def _draws(block: Block, x: np.ndarray, count: int) -> np.ndarray:
     seeds = mixture.seeds_of(np.hstack([block.samples.mean, block.samples.spread]))
+    means, sds = block.outcomes(x)
     weights = block.forms.weight.T[..., None]
-    return _as_values(block.samples, mixture.draws(*block.outcomes(x), weights, seeds, count))
+    found = mixture.draws(means, sds, weights, seeds, count)
+    return _as_values(block.samples, _cushioned(block, x, mixture.centre(means, weights), found))
+
+
+def _cushioned(block: Block, x: np.ndarray, centre: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """
+    Real costs that were not falling may level off, but seldom drop. So outcomes below the value
+    at the edge of the data are drawn in: the less, the more the series falls or scatters.
+    """
+    edge = np.minimum(x, block.design.x.max(axis=0))
+    beyond = (edge != x).any(axis=1)
+    if not beyond.any():
+        return outcomes
+    edges, place = np.unique(edge, axis=0, return_inverse=True)
+    leader = replace(block, forms=block.forms[:, :1])
+    last, scatter = (found[0][:, place] for found in leader.outcomes(edges))
+    anchor = np.minimum(centre, last)[..., None]
+    knee = (_CUSHION + 2 * scatter + np.maximum(last - centre, 0))[..., None]
+    costs = (block.samples.sign > 0) & (block.forms.link[:, 0] != RECIPROCAL)
+    low = (outcomes < anchor) & (costs[:, None] & beyond)[..., None]
+    return np.where(low, anchor - knee * np.arcsinh((anchor - outcomes) / knee), outcomes)
 
 
 def _as_values(samples: Samples, squashed: np.ndarray) -> np.ndarray:

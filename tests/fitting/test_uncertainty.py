@@ -169,3 +169,8 @@ def test_one_last_jump_does_not_pass_for_runaway_growth():
     counts = 112 * 2.0 ** np.arange(10)
     exp = measured(grid(p=counts), lambda p: log2(p) * np.where(p == counts[-1], 2.2, 1), 0.04)
     assert pw.fit(exp)["main"].candidates[0].growth <= Growth.parse("O(p^2 log p)")
+
+
+def test_a_flat_cost_is_likelier_to_rise_than_to_drop():
+    found = at(pw.fit(measured(grid(p=P), lambda p: 50.0, 0.03)), p=64 * 1024)
+    assert found.upper / found.value > 1.15 * found.value / found.lower
