@@ -20,6 +20,7 @@ _PLAIN = (
     "timeout",
     "cwd",
     "scaling",
+    "beside",
 )
 
 
@@ -44,6 +45,12 @@ def add_running(parser: argparse.ArgumentParser) -> None:
         help="mpi, openmp, sample, trace, cache; with options, as in sample:rate=99",
     )
     add("--scaling", choices=["strong", "weak"], help="how the problem grows with the processors")
+    add(
+        "--beside",
+        action="append",
+        metavar="LOAD",
+        help="also run beside processor, memory, or a command",
+    )
     add = parser.add_argument_group("Slurm").add_argument
     add("--account")
     add("--partition")

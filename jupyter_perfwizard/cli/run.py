@@ -17,6 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--plan", metavar="FILE", help="instead, the runs that `perfwizard design -o` wrote")
     add("--repeat", type=int, metavar="N", help="runs at each point of the values")
     add("--where", action="append", metavar="CONDITION", help="which points of the values to run")
+    add("--precision", type=float, help="repeat until each mean time is known within, say, 0.02")
+    add("--most-repetitions", type=int, default=30, metavar="N", help="the limit for --precision")
     add("--retry", action="store_true", help="also repeat the runs that failed")
     add("--on", choices=["local", "slurm"], default="local", help="where to run")
     add("--no-wait", action="store_true", help="submit to Slurm and return; call again to collect")
@@ -25,6 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from jupyter_perfwizard.analysis.slowdown import has_loads
+
     if bool(args.values) == bool(args.plan) or (args.plan and (args.repeat or args.where)):
         raise PerfwizardError("Give either values, as in n=100,200,400 --repeat 3, or a --plan.")
     plan = args.plan or pw.design(
@@ -36,6 +40,8 @@ def run(args: argparse.Namespace) -> int:
         plan,
         on=args.on,
         retry=args.retry,
+        precision=args.precision,
+        most_repetitions=args.most_repetitions,
         wait=not args.no_wait,
         cancel=interrupted,
         **campaign_options.running(args),
@@ -45,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
         output.say(f"The jobs are submitted. The same command collects them from {args.into}.")
         return 0
     output.print_table(exp.select(metric=exp.metric().name).to_frame(), args.format)
+    if args.beside and has_loads(exp):
+        output.say(pw.slowdown(exp).summary())
     output.print_findings(exp.findings)
     output.say(f"All metrics are in {args.into}. Next: perfwizard fit {args.into}")
     if interrupted.is_set():

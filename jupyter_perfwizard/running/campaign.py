@@ -21,6 +21,7 @@ from jupyter_perfwizard.core.plan import Plan
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.io.run_findings import LAUNCHERS
 from jupyter_perfwizard.io.run_output import compile_patterns
+from jupyter_perfwizard.running import loads
 from jupyter_perfwizard.running.functions import Function
 from jupyter_perfwizard.running.node import folder, launchers
 from jupyter_perfwizard.running.templates import Command, Point, Template, fill_text, value_text
@@ -72,10 +73,12 @@ class Campaign:
     collect: collectors.Choice | None = ()
     extract: Mapping[str, str] | None = None
     scaling: str | None = None
+    beside: loads.Beside = None
     runs: list[Run] = field(init=False)
 
     def __post_init__(self) -> None:
         self._check_options()
+        object.__setattr__(self, "plan", loads.with_loads(self.plan, self.beside))
         rows = self.plan.table.to_dict("records")
         runs = [self.run_at(row, row.pop("repetition")) for row in rows]
         object.__setattr__(self, "runs", runs)
@@ -123,6 +126,13 @@ class Campaign:
         }
 
     @cached_property
+    def _loads(self) -> dict[str, str | Template]:
+        return {
+            name: str(load) if load in loads.BUILT_IN else Template(load, self.plan.parameters)
+            for name, load in loads.named_loads(self.beside).items()
+        }
+
+    @cached_property
     def _counts(self) -> dict[str, Expr]:
         given = {name: getattr(self, name) for name in ("ranks", "threads", "ranks_per_node")}
         return {name: self._formula(name, v) for name, v in given.items() if v is not None}
@@ -154,6 +164,8 @@ class Campaign:
             spec["cwd"] = fill_text(str(self.cwd), point)
         if "setup" in self._templates:
             spec["setup"] = self._templates["setup"].argv(point)
+        if load := self._loads.get(str(point.get(loads.LOAD))):
+            spec["load"] = [load] if isinstance(load, str) else ["command", *load.argv(point)]
         if self.function:
             program = self.function.argv(point, self.warmup)
             return Run(spec | {"executable": program[0]}, program)
@@ -202,6 +214,7 @@ class Campaign:
             "launcher": self._launcher,
             "env": {name: value_text(value) for name, value in (self.env or {}).items()},
             "collect": chosen,
+            "load": {n: getattr(load, "source", load) for n, load in self._loads.items()} or None,
         }
         manifest = {
             "format": "perfwizard-runs",

@@ -9,21 +9,27 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from jupyter_perfwizard.collectors.base import Choice
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.plan import Plan
 from jupyter_perfwizard.io import atomic, run_folder
 from jupyter_perfwizard.running import slurm
 from jupyter_perfwizard.running.campaign import Campaign, Count, Run, node_sources
 from jupyter_perfwizard.running.function_host import PACKED
+from jupyter_perfwizard.running.loads import Beside
 from jupyter_perfwizard.running.local import run_locally
 from jupyter_perfwizard.running.node import folder
 from jupyter_perfwizard.running.plans import as_plan
+from jupyter_perfwizard.running.precision import repeat_until_precise
 from jupyter_perfwizard.running.progress import Listener, Tracker, listening
 from jupyter_perfwizard.running.templates import Command
+
+_TEMPORARY = "perfwizard-runs-"
 
 
 def run(
@@ -45,6 +51,9 @@ def run(
     launcher: str | Sequence[str] | None = None,
     extract: Mapping[str, str] | None = None,
     scaling: str | None = None,
+    beside: Beside = None,
+    precision: float | None = None,
+    most_repetitions: int = 30,
     retry: bool = False,
     account: str | None = None,
     partition: str | None = None,
@@ -72,6 +81,10 @@ def run(
     launcher: such as "srun --mpi=pmix". The default is the mpirun that fits the program.
     extract: for each further metric, a regular expression that finds it in the output.
     scaling: "strong" or "weak", for the analyses that need to know.
+    beside: "processor", "memory", a command, or several of these. Each run is then made alone
+        and beside each load, which the parameter `load` names.
+    precision: such as 0.02, to repeat each point, up to `most_repetitions` times, until its
+        mean time is known that well.
     progress: a bar, none, or a function that is given a `Progress`.
     cancel: set this event to stop. As after an interrupt, the runs so far are returned.
     """
@@ -82,6 +95,7 @@ def run(
         raise PerfwizardError('Account, partition, time limit and not waiting need on="slurm".')
     if on == "slurm" and into is None:
         raise PerfwizardError('Slurm needs a folder that its nodes can write. Give into="runs".')
+    cluster = queue if on == "slurm" else None
     campaign = Campaign(
         command=command_or_function,
         plan=as_plan(plan),
@@ -98,15 +112,40 @@ def run(
         collect=collect,
         extract=extract,
         scaling=scaling,
+        beside=beside,
     )
-    cancel, lost = cancel or threading.Event(), []
+    cancel = cancel or threading.Event()
+    if precision is None:
+        return _measure(campaign, into, cluster, wait, retry, progress, cancel)
+    if not wait:
+        raise PerfwizardError("Repeating up to a precision has to wait for the runs.")
+    place = into or tempfile.mkdtemp(prefix=_TEMPORARY)
+
+    def measure(longer: Plan) -> Experiment:
+        return _measure(
+            replace(campaign, plan=longer), place, cluster, wait, retry, progress, cancel
+        )
+
+    return repeat_until_precise(measure, campaign.plan, precision, most_repetitions, cancel)
+
+
+def _measure(
+    campaign: Campaign,
+    into: atomic.PathLike | None,
+    cluster: slurm.Queue | None,
+    wait: bool,
+    retry: bool,
+    progress: bool | Listener,
+    cancel: threading.Event,
+) -> Experiment:
+    lost = []
     with _opened(campaign, into) as place, listening(progress) as listener:
         if retry:
             _set_failed_aside(place, campaign.runs)
         tracker = Tracker(place, campaign.runs, listener)
         try:
-            if on == "slurm":
-                lost = slurm.run_on_slurm(tracker, cancel, queue, timeout, wait)
+            if cluster:
+                lost = slurm.run_on_slurm(tracker, cancel, cluster, campaign.timeout, wait)
             else:
                 run_locally(tracker, cancel)
         except KeyboardInterrupt:
@@ -114,7 +153,7 @@ def run(
             if len(tracker.done) == tracker.failed:
                 raise
         finally:
-            if on == "local" or not tracker.missing():
+            if not cluster or not tracker.missing():
                 (place / PACKED).unlink(missing_ok=True)
         tracker.tell()
     if not (wait or tracker.done):
@@ -129,7 +168,7 @@ def _opened(campaign: Campaign, into: atomic.PathLike | None) -> Iterator[Path]:
     _check_programs(campaign, given)
     manifest = campaign.manifest()
     packed = campaign.function.packed() if campaign.function else None
-    place = given or Path(tempfile.mkdtemp(prefix="perfwizard-runs-"))
+    place = given or Path(tempfile.mkdtemp(prefix=_TEMPORARY))
     try:
         (place / folder.PRIVATE / "node").mkdir(parents=True, exist_ok=True)
         with folder.locked(place, "campaign") as free:

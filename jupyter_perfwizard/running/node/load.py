@@ -13,7 +13,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
 
 _BUFFER_BYTES = 2**27  # Two of these for each core exceed the caches.

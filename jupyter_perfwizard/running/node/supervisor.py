@@ -18,10 +18,11 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import folder, launchers, meter, process_tree, provenance
+from . import folder, launchers, load, meter, process_tree, provenance
 from .folder import RESULT, RUN_DIR, RefusalError
 
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
@@ -131,6 +132,25 @@ class Run:
             self.stop.check()
         return child.returncode
 
+    @contextlib.contextmanager
+    def loaded(self) -> Iterator[None]:
+        """Beside the run's load, if it has one. Closing the load's input ends it."""
+        if "load" not in self.run:
+            yield
+            return
+        kind, *command = map(self.fill, self.run["load"])
+        busy = self.run.get("ranks", 1) * self.run.get("threads", 1)
+        words = [sys.executable, "-IS", load.__file__, kind, str(busy), *command]
+        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with (self.place / "load-stderr.txt").open("wb") as errors:
+            child = subprocess.Popen(words, stderr=errors, cwd=self.cwd, **pipes)
+        with child:
+            lasted = bool(child.stdout and child.stdout.readline())
+            if lasted:
+                yield
+            if not lasted or child.poll() is not None:
+                raise FailureError("lost its load, which says why in load-stderr.txt")
+
     def once(self) -> float:
         """Set up and run in an empty folder. Gives the seconds from launch to end."""
         if self.place.exists():
@@ -141,9 +161,10 @@ class Run:
                 status = self.execute(self.words(self.run["setup"]), self.variables(), "setup-")
                 if status:
                     raise FailureError(f"failed in its set-up, which {_ending(status)}")
-            start = time.monotonic()
-            status = self.execute([*self.launcher, *self.metered()], {})
-            elapsed = time.monotonic() - start
+            with self.loaded():
+                start = time.monotonic()
+                status = self.execute([*self.launcher, *self.metered()], {})
+                elapsed = time.monotonic() - start
         finally:
             process_tree.end_descendants()
         self.collect(status)
