@@ -44,10 +44,10 @@ def measure(script, collect):
     )
 
 
-def main(collector="mpi", cells="10", pairs="12"):
+def main(collector="mpi", cells="10", pairs="20"):
     with tempfile.TemporaryDirectory() as scratch:
         script = Path(scratch, "melt.in")
-        script.write_text(INPUT.format(cells=cells, steps=1_000_000 // int(cells) ** 3))
+        script.write_text(INPUT.format(cells=cells, steps=400_000 // int(cells) ** 3))
         rows = []
         for pair in range(int(pairs)):
             order = ((), collector) if pair % 2 else (collector, ())

@@ -5,6 +5,8 @@
 #define SHORTEST_COMPUTATION 5e-6
 /* A gap as short as this is mostly our own return and entry. */
 #define SHORTEST_GAP 1e-7
+/* After so many tests in a row, a gap is the operating system's and not a computation. */
+enum { TIGHT_LOOP = 1000 };
 
 struct Waiter {
     int references, thread, node;
@@ -19,6 +21,7 @@ static __thread struct {
     double left, blocked, unblocked, work, work_since_unblocked, recent_work;
     Stamp computed;
     int polled_node; /* a run of failed tests is one wait, which the successful test ends */
+    long tight_polls;
     double polled_since, polled_seconds;
 } phase;
 
@@ -53,7 +56,10 @@ bool begin_call(Call *call, const char *name, NodeKind kind, void *frame, void *
     call->recorded = process.measuring;
     call->traced = tracing();
     bool polling = call->node == phase.polled_node;
-    if (time - phase.left < (polling ? SHORTEST_COMPUTATION : SHORTEST_GAP)) {
+    bool tight = time - phase.left < (polling ? SHORTEST_COMPUTATION : SHORTEST_GAP);
+    bool interrupted = polling && phase.tight_polls > TIGHT_LOOP;
+    phase.tight_polls = polling && tight ? phase.tight_polls + 1 : 0;
+    if (tight || interrupted) {
         call->begin = thread->booked_until;
     } else {
         book_computation(thread, time);
@@ -154,6 +160,7 @@ static double time_waited(const Waiter *waiter) {
     const Stamp *partner = &waiter->partner;
     double ready = clamp(partner->ready, waiter->enter, waiter->exit), wait = ready - waiter->enter;
     if (partner->after != process.rank && partner->after != EVERYBODY) return wait;
+    if (partner->work < SHORTEST_COMPUTATION) return 0;
     return wait - (clamp(partner->unblocked, waiter->enter, ready) -
                    clamp(partner->blocked, waiter->enter, ready));
 }
