@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import argparse
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jupyter_perfwizard.cli import options, output
 from jupyter_perfwizard.core.errors import PerfwizardError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_PASSED_ROWS = 12
 _INLINE = re.compile(r"(.+?)\s*=\s*([OoΘ]\s*\(.*)", re.DOTALL)
 
 
@@ -48,7 +52,9 @@ def run(args: argparse.Namespace) -> int:
     if args.junit:
         write_text(args.junit, junit_text(checks, args.strict))
     table = args.format == "table"
-    output.print_table(checks.readable() if table else checks.to_frame(), args.format)
+    output.print_table(
+        _worth_reading(checks.readable()) if table else checks.to_frame(), args.format
+    )
     if table and checks.history is not None:
         print()
         output.print_table(checks.history.drop(columns="formula"))
@@ -58,6 +64,11 @@ def run(args: argparse.Namespace) -> int:
         output.say("With --strict, undecided checks fail.")
         return 1
     return 0 if checks.passed else 1
+
+
+def _worth_reading(checks: pd.DataFrame) -> pd.DataFrame:
+    """Hundreds of passed checks would push the others out of a log. The summary counts them."""
+    return checks.head(max(_MOST_PASSED_ROWS, (checks["verdict"] != "ok").sum()))
 
 
 def _settings(args: argparse.Namespace) -> dict[str, Any]:

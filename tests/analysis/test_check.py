@@ -210,6 +210,15 @@ def test_the_command_fails_on_a_violation_and_writes_junit(runs, tmp_path, capsy
     assert main(["check", runs, "-e", "main->nope=O(p)"]) == 2
 
 
+@pytest.mark.parametrize(("broken", "rows"), [(1, 12), (20, 20)])
+def test_the_command_lists_every_violation_but_few_passed_checks(broken, rows, tmp_path, capsys):
+    laws = {f"f{i}": (lambda p: p * p) if i < broken else (lambda p: 5) for i in range(30)}
+    table(laws, noise=0).to_csv(runs := tmp_path / "r.csv", index=False)
+    assert main(["check", str(runs), "-e", "*=O(p)"]) == 1
+    listed = capsys.readouterr().out.splitlines()[1:]
+    assert (len(listed), sum("violated" in row for row in listed)) == (rows, broken)
+
+
 def test_undecided_fails_only_when_strict(tmp_path):
     laws = {"a": lambda p: 5, "b": lambda p: 5}
     table(laws, noise=0.05, repeat=10).to_csv(runs := tmp_path / "r.csv", index=False)
