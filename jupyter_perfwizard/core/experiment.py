@@ -229,7 +229,7 @@ def expect_experiment(given: object, function: str) -> Experiment:
     """`given`, if it is an Experiment; else the error for passing it to `function`."""
     if not isinstance(given, Experiment):
         raise PerfwizardError(
-            f"{function} needs an Experiment, not a {type(given).__name__}. "
+            f"{function} needs an Experiment, and got: {type(given).__name__}. "
             "pw.read makes one from a file, a folder or a DataFrame."
         )
     return given

@@ -165,15 +165,18 @@ def _exponential(exponent: Expr, base: float) -> Growth:
 
 
 def _raised(text: str, exponent: float) -> str:
-    if exponent == 1:
-        return text
-    return f"{text}^{as_fraction(round(exponent * 840, 6) / 840) or f'{exponent:.3g}'}"
+    shown = as_fraction(round(exponent * 840, 6) / 840) or f"{exponent:.3g}"
+    return text if shown == "1" else f"{text}^{shown}"
 
 
 def _factor_texts(monomial: Monomial, sign: int) -> list[str]:
     named = [(str(Var(name)), order) for name, order in monomial]
     return [
-        *(f"2^({o.rate:.3g} {x})" for x, o in named if o.rate and sign > 0),
+        *(
+            f"2^{x}" if o.rate == 1 else f"2^({o.rate:.3g} {x})"
+            for x, o in named
+            if o.rate and sign > 0
+        ),
         *(_raised(x, o.power * sign) for x, o in named if o.power * sign > 0),
         *(f"{_raised('log', o.logs * sign)} {x}" for x, o in named if o.logs * sign > 0),
     ]

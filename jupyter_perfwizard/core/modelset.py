@@ -274,7 +274,7 @@ def expect_models(given: object, function: str) -> ModelSet:
     """`given`, if it is a ModelSet; else the error for passing it to `function`."""
     if not isinstance(given, ModelSet):
         raise PerfwizardError(
-            f"{function} needs a ModelSet, not a {type(given).__name__}. "
+            f"{function} needs a ModelSet, and got: {type(given).__name__}. "
             "pw.fit makes one from an experiment."
         )
     return given

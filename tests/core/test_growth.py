@@ -19,6 +19,7 @@ from jupyter_perfwizard.core.growth import Growth
         ("p / (1 + 0.1*(p - 1) + 0.01*p*(p - 1))", "O(1/p)"),
         ("7 * n / (n + 100)", "O(1)"),
         ("where(p < 64, p^2, log(p))", "O(log p)"),
+        ("3 * 2^n", "O(2^n)"),
         ("min(p, 64)", "O(1)"),
     ],
 )

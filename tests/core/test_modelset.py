@@ -33,6 +33,7 @@ def test_a_table_gives_points_and_a_dict_a_grid(models):
     points = {"p": [32, 64], "n": [3200, 6400]}
     gcc = models.select(compiler="gcc")
     assert values(gcc.predict(pd.DataFrame(points))) == [100, 100]
+    assert values(gcc.predict([{"p": 32, "n": 64}, {"n": 64, "p": 64}])) == [2, 1]
     assert values(gcc.predict(points)) == [100, 200, 50, 100]
 
 
