@@ -15,9 +15,9 @@ type EditorTab = IDocumentWidget<FileEditor>;
 
 export function answerSourceRequests(app: JupyterFrontEnd, session: ISessionContext): void {
   const register = () =>
-    session.session?.kernel?.registerCommTarget(COMM_TARGET, (_comm, message) =>
-      openSource(app, message.content.data as Request),
-    );
+    session.session?.kernel?.registerCommTarget(COMM_TARGET, (_comm, message) => {
+      void openSource(app, message.content.data as Request);
+    });
   session.kernelChanged.connect(register);
   register();
 }
@@ -31,6 +31,7 @@ async function openSource(app: JupyterFrontEnd, request: Request): Promise<void>
   const end = { line, column: editor.getLine(line)?.length ?? 0 };
   editor.setSelection({ start: { line, column: 0 }, end });
   editor.revealPosition(end);
+  editor.focus();
 }
 
 /** The kernel does not know the server's root, so the file is sought by the ends of its path. */
@@ -51,10 +52,11 @@ function openEditor(app: JupyterFrontEnd, path: string): Promise<EditorTab> {
 }
 
 /** A file outside the server's root is shown read-only, from the text that the kernel sent. */
-function openCopy(app: JupyterFrontEnd, request: Request): Promise<EditorTab> {
-  return app.commands.execute("code-viewer:open", {
-    content: request.text,
-    label: `${PathExt.basename(request.path)} (read-only)`,
-    extension: PathExt.extname(request.path).slice(1),
-  }) as Promise<EditorTab>;
+async function openCopy(app: JupyterFrontEnd, request: Request): Promise<EditorTab> {
+  const label = `${PathExt.basename(request.path)} (read-only)`;
+  const find = () => [...app.shell.widgets("main")].find((tab) => tab.title.label === label);
+  find()?.dispose();
+  const extension = PathExt.extname(request.path).slice(1);
+  await app.commands.execute("code-viewer:open", { content: request.text, label, extension });
+  return find() as EditorTab;
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-SECONDS = 60  # The most that anything may take on a busy machine.
+SECONDS = 90  # The most that anything may take on a busy machine.
 WITHOUT_THE_PACKAGE = (
     "import runpy, sys; sys.modules['jupyter_perfwizard'] = None;"
     "runpy.run_module('ipykernel_launcher', run_name='__main__')"
@@ -71,6 +71,11 @@ class Lab:
             return [...jupyterapp.serviceManager.sessions.running()].length;
         }"""
         return self.page.evaluate(script)
+
+    def line(self):
+        """Where the cursor is, if an editor is in front."""
+        editor = "jupyterapp.shell.currentWidget?.content?.editor"
+        return self.page.evaluate(f"({editor}?.getCursorPosition().line ?? -1) + 1")
 
     def until(self, condition):
         deadline = time.monotonic() + SECONDS

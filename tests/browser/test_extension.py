@@ -1,11 +1,13 @@
 """The wizard's tab through its life, and the wizard and the magic in a notebook."""
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 import jupyter_perfwizard as pw
+from jupyter_perfwizard.core.callpath import CallTree
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -31,16 +33,23 @@ def test_lab_opens_on_the_example_and_a_reload_keeps_what_was_entered(lab):
     lab.until(lambda: lab.sessions() == 0)
 
 
-def test_a_double_click_reopens_a_project_in_which_names_stay_text(lab):
+def test_a_double_click_reopens_a_project_in_which_names_stay_text(lab, tmp_path):
     costs = {"main": 3, "main->std::vector<T>": 1, f"main->{HOSTILE}": 2}
     rows = [(p, name, "time", cost * p) for p in (2, 4, 8, 16, 32) for name, cost in costs.items()]
-    wizard = pw.wizard(pd.DataFrame(rows, columns=["p", "callpath", "metric", "value"]))
+    exp = pw.read(pd.DataFrame(rows, columns=["p", "callpath", "metric", "value"]))
+    outside = tmp_path / "main.c"
+    outside.write_text("// Not below the server's root.\n\nint main() {}\n")
+    frames = [exp.tree.frames[0]._replace(file=str(outside), line=3), *exp.tree.frames[1:]]
+    wizard = pw.wizard(replace(exp, tree=CallTree(frames, exp.tree.parents)))
     wizard.save(lab.root / "saved.perfwizard")
     before = (lab.root / "saved.perfwizard").read_bytes()
 
     lab.file("saved.perfwizard").dblclick()
     lab.click("4 Models")
     expect(lab.wizard.get_by_role("option", name="std::vector<T>")).to_be_visible()
+    lab.click("main")
+    lab.until(lambda: lab.line() == 3)
+    lab.command("application:close")
     lab.click("6 Bottlenecks")
     expect(lab.wizard.locator(".pw-figures")).to_contain_text(HOSTILE)
     assert lab.page.evaluate("window.hacked") is None

@@ -68,8 +68,7 @@ def test_from_nothing_through_real_runs_to_the_bottleneck_and_its_source(lab):
     lab.click("main->growing")
     editor = lab.page.locator(".jp-FileEditor:visible")
     expect(editor).to_contain_text("import jupyter_perfwizard")
-    cursor = "() => jupyterapp.shell.currentWidget.content.editor.getCursorPosition().line + 1"
-    lab.until(lambda: lab.page.evaluate(cursor) == 7)
+    lab.until(lambda: lab.line() == 7)
     lab.command("application:close")
 
     lab.click("Next: Fit quality")
@@ -98,7 +97,7 @@ def test_from_files_to_the_export_and_a_script_with_the_same_numbers(lab, study)
     points = lab.card(re.compile(": residuals$")).locator(".dot")
     expect(points).to_have_count(8)
     points.nth(2).hover()
-    expect(lab.page.locator(".mark_tooltip:visible")).to_contain_text("p=27")
+    expect(lab.page.get_by_role("cell", name="p=27: measured")).to_be_visible()
     points.nth(2).click()
     expect(points).to_have_count(7)
     lab.click("Undo")

@@ -16,7 +16,7 @@ from jupyter_perfwizard.running.progress import Progress
 from jupyter_perfwizard.wizard_ui import arguments, markup
 from jupyter_perfwizard.wizard_ui.campaign import Campaign
 from jupyter_perfwizard.wizard_ui.choices import DESIGN
-from jupyter_perfwizard.wizard_ui.controls import Checklist, Form, box, field, html, set_visible
+from jupyter_perfwizard.wizard_ui.controls import Checklist, Form, box, html, set_visible
 from jupyter_perfwizard.wizard_ui.panels import PlotPanel, TablePanel
 from jupyter_perfwizard.wizard_ui.steps.base import Step, View
 
@@ -54,7 +54,7 @@ class Design(Step):
                 "cost",
                 "Core-seconds of one run",
                 "unknown",
-                "A guess such as 2e-6*n^2 shows the cost",
+                "A guess, such as 2e-6*n^2",
             ),
         )
         self._summary, self._plot = html(), PlotPanel(form)
@@ -108,7 +108,7 @@ class Runner(View):
             self._slurm,
             self._collectors,
             box("row middle", self._start, self._cancel, *scripts, self._link),
-            field(self._bar),
+            self._bar,
             self._status,
         )
         campaign.observe(lambda _: self._show_campaign())

@@ -135,10 +135,9 @@ class Roles(View):
         )
         self.widget = box(
             "card",
+            box("row top fill", self._parameters, self._metrics),
             box(
                 "row top fill",
-                self._parameters,
-                self._metrics,
                 form.entry("processors", "Number of processors", "none"),
                 form.choice("scaling", "Scaling", SCALINGS),
                 form.entry("only", "Use only runs with", "any values; or n=1000"),
