@@ -16,6 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--title")
     parser.add_argument("--machine", metavar="FILE.json", help="from `perfwizard machine`")
     parser.add_argument(
+        "--what-if", default="", metavar="CHANGE", help="such as 'bandwidth*2, latency/2'"
+    )
+    parser.add_argument(
         "--source-root", metavar="FOLDER", help="quote source lines from files below this folder"
     )
     parser.add_argument("-o", "--output", default="report.html", metavar="FILE.html")
@@ -31,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
         metric=args.metric,
         title=args.title,
         machine=args.machine,
+        what_if=args.what_if,
         sources=args.source_root,
     )
     output.say(f"Wrote {args.output}")

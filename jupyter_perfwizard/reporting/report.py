@@ -7,8 +7,10 @@ from typing import Any
 
 from jupyter_perfwizard.analysis.bottlenecks import bottlenecks
 from jupyter_perfwizard.analysis.diagnose import diagnose
+from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.modelset import ModelSet, expect_models
 from jupyter_perfwizard.core.targets import Target, point_text
+from jupyter_perfwizard.io import machine_file
 from jupyter_perfwizard.io.atomic import PathLike, write_text
 from jupyter_perfwizard.reporting import answer, chapters, page, sections
 from jupyter_perfwizard.reporting.leaders import leaders
@@ -30,15 +32,17 @@ def report(
     sources: PathLike | None = None,
     compare: ModelSet | None = None,
     machine: Any = None,
+    what_if: str = "",
 ) -> Path:
     """
     Write a self-contained HTML report on the target `at`, and return its path.
 
     `at` and `metric` are as in `bottlenecks`; of several cases, the report follows the worst.
     `sources` is the folder from which source excerpts may be taken; without it, no file is read.
-    `compare` are the models of a second experiment, and `machine` is a machine description.
+    `compare` are the models of a second experiment, and `machine` describes the machine of the
+    runs, as in `pw.machine`. `what_if` is a change to it, as in `pw.what_if`.
     """
-    options = {"sources": sources, "compare": compare, "machine": machine}
+    options = {"sources": sources, "compare": compare, "machine": machine, "what_if": what_if}
     write_text(path, report_html(models, at, metric=metric, title=title, **options))
     return Path(path).expanduser()
 
@@ -52,16 +56,20 @@ def report_html(
     sources: PathLike | None = None,
     compare: ModelSet | None = None,
     machine: Any = None,
+    what_if: str = "",
 ) -> str:
     """The text of the file that `report` writes."""
     models = expect_models(models, "report")
+    if what_if and machine is None:
+        raise PerfwizardError("A what-if needs the machine of the runs. Give its description too.")
+    machine = None if machine is None else machine_file.load(machine)
     folder = None if sources is None else source_folder(sources)
     result = bottlenecks(models, at, metric)
     ranking, metric = result.cases[0], result.metric.name
     # Where the table has no room for the other metrics, testing them would be wasted.
     diagnosis = diagnose(models if len(models) <= MOST_ROWS else ranking.costs.whole)
     worst = leaders(ranking, folder)
-    context = Context(models, ranking.target, metric, machine)
+    context = Context(models, ranking.target, metric, machine, what_if)
     details = chapters.possible(lambda: chapters.scaling_chapter(models, ranking))
     if compare is not None:
         details.append(

@@ -98,14 +98,18 @@ def describe(samples: pd.DataFrame, name: str, notes: Sequence[str] = ()) -> Mac
                 "two or more nodes."
             )
     spread = ((groups.quantile(0.75) - groups.quantile(0.25)) / groups.median()).quantile(0.75)
-    if spread > _NOISY:
-        notes.append(
-            f"A quarter of the measurements varied by {spread:.0%} or more, so other work was "
-            "probably running. Measure again when the machine is idle."
-        )
+    noisy = (
+        f"A quarter of the machine's measurements varied by {spread:.0%} or more, so other work "
+        "was probably running. Measure again when it is idle."
+    )
     table = values.rename("value").reset_index()
     table = table[table["benchmark"].isin(BENCHMARKS) & (table["value"] > 0)]
-    return Machine(name=name, measurements=table.reset_index(drop=True), notes=tuple(notes))
+    return Machine(
+        name=name,
+        measurements=table.reset_index(drop=True),
+        notes=tuple(notes),
+        warnings=(noisy,) if spread > _NOISY else (),
+    )
 
 
 def read_samples(printed: str) -> pd.DataFrame:
