@@ -43,13 +43,15 @@ class Attachment:
     `wrapper` goes before the program's words. In all three, `{output}` stands for the run's
     folder called `output` and `{rank}` for the rank. `needs` are files that must exist where
     the program runs. A collector that `slows` the program, as a simulator does, keeps the run's
-    own times and resources out of the experiment.
+    own times and resources out of the experiment. With `passes`, each run launches the program
+    once for each, with its words after the wrapper's.
     """
 
     output: Literal["recorder", "sample", "cache", "trace"]
     env: Mapping[str, str] = field(default_factory=dict)
     prepend: Mapping[str, str] = field(default_factory=dict)
     wrapper: tuple[str, ...] = ()
+    passes: tuple[tuple[str, ...], ...] = ()
     needs: tuple[str, ...] = ()
     slows: bool = False
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from jupyter_perfwizard.collectors.base import Attachment, Context
 from jupyter_perfwizard.collectors.preloading import recorder
+from jupyter_perfwizard.collectors.trace import traces_mpi
 
 
 def attach(context: Context) -> Attachment:
-    return recorder(context, mpi="mpi" in context.chosen)
+    return recorder(context, mpi="mpi" in context.chosen or traces_mpi(context))

@@ -43,8 +43,9 @@ class Finished:
 def attached_profiles(run: Finished) -> dict[str, Experiment]:
     """What the collectors wrote, by source."""
     found: dict[str, Experiment | None] = {}
+    timed = not any(run.outputs.values())
     for name in OUTPUTS:
-        if name in run.outputs or (name == "regions" and (run.place / name).is_dir()):
+        if name in run.outputs or (name == "regions" and timed and (run.place / name).is_dir()):
             reader = importlib.import_module(f"{__package__}.{name}_output")
             found[name] = reader.read(run.place / name)
     return {name: profile for name, profile in found.items() if profile is not None}

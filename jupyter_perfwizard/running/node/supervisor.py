@@ -60,6 +60,9 @@ class Run:
         self.program = self.words(program)
         self.launcher = launchers.launch_words(self.settings["launcher"], self.run)
         self.ranks: list[dict[str, Any]] = []
+        self.passes = [
+            words for one in self.settings["attachments"] for words in one.get("passes", ())
+        ]
         for path in (path for one in self.settings["attachments"] for path in one["needs"]):
             if not Path(path).exists():
                 raise RefusalError(
@@ -81,7 +84,7 @@ class Run:
         own = {"PERFWIZARD_RUN_DIR": str(self.place), **launchers.thread_variables(self.run)}
         return {**own, **given}
 
-    def metered(self) -> list[str]:
+    def metered(self, options: list[str]) -> list[str]:
         """The program behind its meter, with the variables that only the program may see."""
         variables = {name: str(self.place / sub) for name, sub in _PROFILE_PLACES.items()}
         variables.update(self.variables(), PERFWIZARD_REGIONS=str(self.place / "regions"))
@@ -95,7 +98,7 @@ class Run:
             settings += [_for_collector(text, output) for text in texts]
             wrapper += [_for_collector(word, output) for word in one["wrapper"]]
         start = [sys.executable, "-IS", meter.__file__, str(self.usage)]
-        return [*start, *settings, "--", *wrapper, "--", *self.program]
+        return [*start, *settings, "--", *wrapper, *options, "--", *self.program]
 
     def execute(self, command: list[str], variables: dict[str, str], prefix: str = "") -> int:
         env = {**os.environ, **variables}
@@ -155,6 +158,10 @@ class Run:
         """Set up and run in an empty folder. Gives the seconds from launch to end."""
         if self.place.exists():
             shutil.rmtree(self.place)
+        return sum(self.launch(options) for options in self.passes or [[]])
+
+    def launch(self, options: list[str]) -> float:
+        shutil.rmtree(self.usage, ignore_errors=True)
         self.usage.mkdir(parents=True)
         try:
             if "setup" in self.run:
@@ -163,7 +170,7 @@ class Run:
                     raise FailureError(f"failed in its set-up, which {_ending(status)}")
             with self.loaded():
                 start = time.monotonic()
-                status = self.execute([*self.launcher, *self.metered()], {})
+                status = self.execute([*self.launcher, *self.metered(options)], {})
                 elapsed = time.monotonic() - start
         finally:
             process_tree.end_descendants()
@@ -187,11 +194,12 @@ class Run:
         if sorted(rank["rank"] for rank in ranks) != list(range(wanted)):
             count = len({rank["rank"] for rank in ranks})
             raise FailureError(f"reported {count} distinct ranks, and {wanted} were asked for")
-        for rank in ranks if self.settings["function"] else ():
+        for rank in ranks:  # A function, and a sampler, measure more closely than the meter.
             call = self.usage / f"{rank['rank']}.call"
-            if not call.exists():
+            if call.exists():
+                rank.update(folder.read_json(call))
+            elif self.settings["function"]:
                 raise FailureError("exited before the function returned")
-            rank.update(folder.read_json(call))
         self.ranks = sorted(ranks, key=lambda rank: rank["rank"])
 
     def carry_out(self) -> dict[str, Any]:
