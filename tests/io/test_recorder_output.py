@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_perfwizard as pw
-from jupyter_perfwizard.io.recorded.symbols import _frame
+from jupyter_perfwizard.io.recorded.symbols import source_frame
 from jupyter_perfwizard.io.recorder_output import read
 
 
@@ -40,6 +40,11 @@ def test_a_newer_or_damaged_file_is_refused(folder, damage, message):
         read(folder)
 
 
+def test_a_loss_that_did_not_occur_is_zero_and_not_missing(folder):
+    idle = read(folder).select(callpath="MPI_Allreduce", metric="time_insufficient_parallelism")
+    assert idle.to_frame()["value"].tolist() == [0]
+
+
 def test_a_missing_rank_is_refused(folder):
     (folder / "rank1.profile.json").unlink()
     with pytest.raises(pw.PerfwizardError, match="no profile of rank 1"):
@@ -59,4 +64,4 @@ def test_a_missing_rank_is_refused(folder):
     ],
 )
 def test_functions_get_the_names_of_the_source(function, place, name):
-    assert _frame(function, place).name == name
+    assert source_frame(function, place).name == name

@@ -53,9 +53,15 @@ Book = dict[tuple[int, Site, str], float]
 
 
 def _book_times(book: Book, process: Process, sites: dict[int, Site]) -> None:
+    of_calls = [c.IMBALANCE, c.IDLE]
+    of_regions = [c.IDLE] if "openmp" in process.data["collectors"] else []
     for thread, node, _, _, computed, _, _, inside in process.data["times"]:
         rest = _REST.get(process.nodes[node].kind)
         book[thread, sites[node], rest or c.COMPUTATION] += (computed + inside) * NANOSECOND
+        # Where a loss can occur and did not, it is 0 in this run, and not missing.
+        possible = of_calls if rest else of_regions
+        for category in possible if rest != c.UNSPLIT else ():
+            book[thread, sites[node], category] += 0.0
 
 
 def _book_waits(

@@ -66,14 +66,14 @@ def _ask_addr2line(binary: str, offsets: list[int]) -> Symbols:
     ).stdout
     blocks = [block.splitlines() for block in re.split(r"(?m)^0x[0-9a-f]+\n", answer)[1:]]
     return {
-        (binary, offset): [_frame(*pair) for pair in zip(lines[::2], lines[1::2], strict=False)][
-            ::-1
-        ]
+        (binary, offset): [
+            source_frame(*pair) for pair in zip(lines[::2], lines[1::2], strict=False)
+        ][::-1]
         for offset, lines in zip(offsets, blocks, strict=False)
     }
 
 
-def _frame(function: str, place: str) -> Frame:
+def source_frame(function: str, place: str) -> Frame:
     name = _ARGUMENTS.sub("", _CLONE.sub("", function)).replace("??", "")
     found = _PLACE.match(place)
     file, line = (found[1], int(found[2])) if found and int(found[2]) else (None, None)
