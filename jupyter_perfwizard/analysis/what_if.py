@@ -212,8 +212,8 @@ class WhatIf(Result):
         ]
         if w.COMMUNICATION in kinds:
             said.append(
-                "Messages do not overlap with computation, all pairs of ranks are alike, no link "
-                "is congested, and collectives span all ranks."
+                "Counted messages are as efficient as in the nearest run. They do not overlap "
+                "with computation, all pairs of ranks are alike, and collectives span all ranks."
             )
         if w.WAITING in kinds:
             said.append("Waiting for late partners changes like the computation that causes it.")
@@ -265,8 +265,8 @@ class WhatIf(Result):
         should = sum(_joined(model.costs(part, first), _NETWORK)[0] for part in counted)
         if took and max(took, should) > max(_AT_ODDS * min(took, should), _NOTABLE * self._base[0]):
             yield (
-                f"At the target, the messages take {quantity_text(took, 's')} by the models of "
-                f"time, and {quantity_text(should, 's')} by the description.",
+                f"At the target, the messages take {quantity_text(took, 's')} by the runs, "
+                f"and {quantity_text(should, 's')} by the description.",
                 "If the runs were made on another machine, describe that one, and give this as "
                 "`on`. Else something that the description lacks governs them.",
             )
@@ -308,7 +308,7 @@ def what_if(
     for number, other in enumerate(map(machine_file.load, others), 2):
         name = f'On "{other.name}"'
         scenarios[f"{name} ({number})" if name in scenarios else name] = other, Change()
-    model = _Model(w.break_down(models, point), machine, calibrate)
+    model = _Model(w.break_down(models, point, machine), machine, calibrate)
     if not np.sum(model.parts(machine, Change()), axis=0)[0] > 0:
         raise PerfwizardError(
             f'Nothing in {listing(models.metrics)} gives a time on "{machine.name}". Model a '

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,28 @@ class Breakdown:
         return {name: count / rates[name] for name, count in part.load.items() if name in rates}
 
 
-def break_down(models: ModelSet, point: Mapping[str, Any]) -> Breakdown:
+def break_down(models: ModelSet, point: Mapping[str, Any], machine: Machine) -> Breakdown:
+    """
+    Counted messages keep the efficiency that they had in the nearest run, since the description
+    knows of changes of protocol that the runs have not met. Their model of time knows of a
+    falling efficiency, so it gives every other outcome.
+    """
+    there = _by_models(models, point)
+    near = _by_models(models, scale.nearest_point(scale.measured_points(models, point), point))
+    before = {part.callpath: part for part in near.parts if part.kind == COMMUNICATION}
+    parts = []
+    for part in there.parts:
+        known = before.get(part.callpath) if part.kind == COMMUNICATION else None
+        should = sum(near.described(known, machine).values()) if known else 0.0
+        will = sum(there.described(part, machine).values()) if known else 0.0
+        seconds = part.seconds
+        if known and np.all(should) and np.any(will):
+            seconds = np.where(np.arange(DRAWS + 1) % 2, seconds, known.seconds * will / should)
+        parts.append(replace(part, seconds=seconds))
+    return replace(there, parts=parts)
+
+
+def _by_models(models: ModelSet, point: Mapping[str, Any]) -> Breakdown:
     points, time = pd.DataFrame([point]), r.time_metric(models)
     split = _COMPUTING in models.metrics
     times = [_COMPUTING, *r.TRANSFER, *r.WAITING, *_UNCHANGING] if split else []
@@ -118,7 +139,7 @@ def _amounts(models: ModelSet, names: Mapping[str, str], points: pd.DataFrame) -
 
 
 def _adding_up(parts: list[Part], models: ModelSet, time: str, points: pd.DataFrame) -> list[Part]:
-    """The parts give the shares, and the time is the one that all other answers give."""
+    """The parts give the shares. Their sum predicts worse than the model of the whole."""
     roots = int((models.select(metric=time).tree.parents < 0).sum())
     if roots > 1 and not own_costs(models, time).totals:
         return parts

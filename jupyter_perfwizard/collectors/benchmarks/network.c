@@ -81,7 +81,8 @@ static void messages(int largest) {
     MPI_Get_processor_name(name, &length);
     MPI_Allgather(name, sizeof name, MPI_CHAR, names, sizeof name, MPI_CHAR, comm);
     if (me == 0) printf("nodes 2 0 %d\n", strcmp(names[0], names[1]) ? 2 : 1);
-    for (int n = 8; n <= largest; n *= 2) {
+    /* Two sizes for each doubling, since the time jumps where the protocol changes. */
+    for (int n = 8; n <= largest; n += n % 3 ? n / 2 : n / 3) {
         measure("pingpong", pingpong, n);
         measure("sendrecv", sendrecv, n);
         measure("window", window, n);
