@@ -3,7 +3,8 @@ How measurements may stray from a law: white noise, or a drift that wanders with
 
 Real curves bend slowly away from any formula. The drift is a Gaussian process over doublings
 of the parameters. It is zero at the largest run and freer toward the small ones, so that a law
-is fitted mostly to the large end. docs/method.md explains the constants.
+is fitted mostly to the large end. Stored models are evaluated with these constants, so changing
+one calls for a new version of the project file.
 """
 
 from __future__ import annotations
