@@ -15,7 +15,7 @@ from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.core.processes import WHOLE
 from jupyter_perfwizard.io.profiles.profile import Profile
-from jupyter_perfwizard.io.recorded.sampled_paths import call_paths
+from jupyter_perfwizard.io.recorded.sampled_paths import SampledPath, call_paths
 
 VERSION = 1
 _HELPER_SHARE = 0.02  # Of the busiest thread's time.
@@ -38,13 +38,16 @@ def read(folder: Path) -> Experiment:
     _require_samples(folder, ranks)
     profile, lines = Profile(), Counter[tuple[int, str, int | None, int]]()
     main = profile.tree.add(ROOT, "main")
-    lanes = [_lanes(data) for data in ranks]
+    paths = [call_paths(data) for data in ranks]
+    lanes = list(map(_lanes, ranks, paths))
     threaded = any(map(any, lanes))
-    for data, lane in zip(ranks, lanes, strict=True):
-        places = [(data["rank"], number if threaded else WHOLE) for number in lane or [0]]
+    for data, own, lane in zip(ranks, paths, lanes, strict=True):
+        places: list[tuple[int, int]] = [
+            (data["rank"], number if threaded else WHOLE) for number in lane or [0]
+        ]
         profile.places.update(places)
         rows = {name: [(main, *places[0], 0.0)] for name in data["metrics"]}
-        for (thread, name, _, amount), path in zip(data["stacks"], call_paths(data), strict=True):
+        for (thread, name, _, amount), path in zip(data["stacks"], own, strict=True):
             node = main
             for frame in path.frames:
                 node = profile.tree.add(node, *frame)
@@ -93,20 +96,20 @@ def _require_samples(folder: Path, ranks: list[dict[str, Any]]) -> None:
         raise RunError(f"{tool} took no sample of the program. {_NOTHING[tool]}")
 
 
-def _lanes(data: dict[str, Any]) -> list[int]:
+def _lanes(data: dict[str, Any], paths: list[SampledPath]) -> list[int]:
     """
     A number for each thread, such that the mean over the numbers is not diluted.
 
-    Threads and processes that follow one another share a number, and nearly idle ones, such as
-    MPI's helpers, count as the first.
+    Threads and processes that follow one another share a number, and those that run next to
+    none of the program's code, such as MPI's helpers, count as the first.
     """
     lanes, free_from = [0] * len(data["threads"]), list[float]()
     for thread, (first, last) in sorted(enumerate(data["threads"]), key=lambda pair: pair[1]):
         lane = next((n for n, time in enumerate(free_from) if time < first), len(free_from))
         lanes[thread], free_from[lane : lane + 1] = lane, [last]
     busy = [0.0] * len(free_from)
-    for thread, metric, _, amount in data["stacks"]:
-        busy[lanes[thread]] += amount if metric == "time" else 0
+    for (thread, metric, _, amount), path in zip(data["stacks"], paths, strict=True):
+        busy[lanes[thread]] += amount if metric == "time" and (path.frames or path.rooted) else 0
     kept = [lane for lane, seconds in enumerate(busy) if seconds > _HELPER_SHARE * max(busy)]
     return [kept.index(lane) if lane in kept else 0 for lane in lanes]
 

@@ -77,7 +77,7 @@ def test_each_rank_is_sampled_beside_the_mpi_collector(cc, need):
     exp = record([program(need("mpicc"), "traced.c"), "2"], collect=QUICK | {"mpi": {}})
     frame = exp.select(metric="sample_time").to_frame(processes=True)
     polling = frame[frame["callpath"] == "main->MPI_Recv"].groupby("rank")["value"].sum()
-    assert polling[0] == 0 < polling[1]
+    assert polling.get(0, 0) == 0 < polling[1]
 
 
 def test_a_failing_program_and_one_without_samples_are_errors(cc):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ from jupyter_perfwizard.core.callpath import Frame
 from jupyter_perfwizard.io.recorded.symbols import is_runtime, source_frame
 
 _ENTRY_POINTS = ("main", "MAIN__", "<module>")
-_MACHINERY = re.compile(r"/jupyter_perfwizard/|/python[\d.]+/(threading|runpy)\.py$|^<frozen ")
-_MPI = re.compile(r"/(libmpi(ch|fort|_\w+)?\.|libopen-pal|mca_)[^/]*$")
+_MACHINERY = re.compile(r"/jupyter_perfwizard/|/python[\d.]+/(threading|runpy)\.py$|^<frozen |^\[")
+_MPI = re.compile(r"/(libmpi(ch|fort|_\w+)?\.|libopen-(pal|rte)|libpmix|libevent|mca_)[^/]*$")
 _FUNCTION_HOST = "running/function_host.py"
 _DECORATION = re.compile(r"@.*|^P(?=MPI_)|^__GI_|.*<locals>\.")
 
@@ -81,10 +81,10 @@ def _path(stack: list[_Step]) -> SampledPath:
 
 
 def _callers(paths: list[SampledPath], weights: list[float]) -> dict[str, tuple[Frame, ...]]:
-    seen = Counter[tuple[str, tuple[Frame, ...]]]()
+    seen: dict[tuple[str, tuple[Frame, ...]], float] = defaultdict(float)
     wanted = {path.frames[0].name for path in paths if path.frames and not path.rooted}
     for path, weight in zip(paths, weights, strict=True):
         for depth, frame in enumerate(path.frames if path.rooted else ()):
             if frame.name in wanted:
                 seen[frame.name, path.frames[:depth]] += weight
-    return dict(key for key, _ in reversed(seen.most_common()))
+    return dict(sorted(seen, key=seen.__getitem__))

@@ -95,7 +95,7 @@ def _plot(title: str, found: Timeline, colors: dict[str, str]) -> Plot:
     names = [f"rank {rank}" + (f", thread {thread}" if thread else "") for rank, thread in places]
     marks: list[Mark] = []
     named = set[str]()
-    shown = visits["region"].where(visits["region"].isin(colors), "other")
+    shown = visits["region"].where(visits["region"].isin(colors), "other code")
     for (depth, label), own in visits.groupby([visits["depth"], shown]):
         row = np.array([rows[place] for place in zip(own["rank"], own["thread"], strict=True)])
         half, frames = 0.42 * 0.8**depth, _frames(own)
