@@ -93,7 +93,7 @@ def _by_models(models: ModelSet, point: Mapping[str, Any]) -> Breakdown:
     nothing = np.zeros(DRAWS + 1)
 
     def total(metrics: Any) -> np.ndarray:
-        return sum((own.get(m, 0.0) for own in amounts.values() for m in metrics), nothing)
+        return sum((own.get(m, nothing) for own in amounts.values() for m in metrics), nothing)
 
     exchanges = r.exchanges(amounts)
     parts = [
@@ -107,7 +107,7 @@ def _by_models(models: ModelSet, point: Mapping[str, Any]) -> Breakdown:
             load["io_bandwidth"] = own.get("read", nothing) + own.get("written", nothing)
         # What is left of the transfers is that of locks and barriers among threads.
         spent = [_COMPUTING] if path in taken else [_COMPUTING, "time", *r.TRANSFER]
-        seconds = sum((own.get(name, 0.0) for name in spent), nothing)
+        seconds = sum((own.get(name, nothing) for name in spent), nothing)
         if seconds.any() or load:
             starting = mpi_class(callpath.split(path)[-1]) == "MPI start-up"
             parts.append(Part(path, FIXED if starting else COMPUTATION, seconds, load))

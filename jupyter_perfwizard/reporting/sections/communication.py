@@ -16,7 +16,7 @@ from jupyter_perfwizard.reporting.section import Context, Listing, Section
 
 TITLE = "Communication"
 ORDER = 20
-_MATRIX_SIDE = 32
+_MATRIX_SIDE = 64
 _ROWS = 20
 
 

@@ -55,15 +55,16 @@ def _curves(machine: Machine) -> Iterator[Plot]:
         if len(curve := machine.curve(name))
     }
     for title, x, y, unit, curves in (
-        ("Memory bandwidth", "working set of all threads", "bandwidth", "B/s", memory),
+        ("Memory bandwidth", "working set of all threads", "bandwidth", "GB/s", memory),
         ("Time of a message", "size", "time", "s", messages),
         ("Time of a collective", "size for each rank", "time", "s", collectives),
     ):
         sized = {label: curve[curve["bytes"] > 0] for label, curve in curves.items()}
+        per = 1e9 if unit == "GB/s" else 1
         marks = [
-            Line(curve["bytes"].to_numpy(float), curve["value"].to_numpy(), label, color(place))
-            for place, (label, curve) in enumerate(sized.items())
-            if len(curve) > 1
+            Line(rows["bytes"].to_numpy(float), rows["value"].to_numpy() / per, label, color(place))
+            for place, (label, rows) in enumerate(sized.items())
+            if len(rows) > 1
         ]
         if marks:
             yield Plot(title, Axis(x, "B", log=True), Axis(y, unit, log=True), marks)
