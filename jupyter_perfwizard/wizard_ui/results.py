@@ -28,6 +28,7 @@ from jupyter_perfwizard.reporting.plots.ranking import ranking_at
 from jupyter_perfwizard.reporting.plots.series import only
 from jupyter_perfwizard.reporting.section import Context
 from jupyter_perfwizard.reporting.target import scale_parameter
+from jupyter_perfwizard.running.machine import machine
 from jupyter_perfwizard.wizard_ui import arguments, entries, sources
 from jupyter_perfwizard.wizard_ui.choices import DATA, DESIGN, FIT, OUTLOOK, READING, Choices
 from jupyter_perfwizard.wizard_ui.columns import Columns, columns_of
@@ -289,12 +290,12 @@ class Results(Choices):
 
     @property
     def context(self) -> Context:
-        machine = self.described_machine
-        return Context(self.models, self.at, self.shown_metric, machine, self.what_if.strip())
+        described = self.described_machine
+        return Context(self.models, self.at, self.shown_metric, described, self.what_if.strip())
 
     @derived("machine")
     def described_machine(self) -> Any:
-        return pw.machine(self.machine) if self.machine else None
+        return machine(self.machine) if self.machine else None
 
     def prepare(self) -> None:
         """Do all that takes long at once, so that looking around afterwards is quick."""

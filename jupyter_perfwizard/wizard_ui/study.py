@@ -12,6 +12,7 @@ import jupyter_perfwizard as pw
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.reporting.target import full_point
+from jupyter_perfwizard.running.machine import machine
 from jupyter_perfwizard.wizard_ui import entries, sources
 from jupyter_perfwizard.wizard_ui.results import Results
 
@@ -81,14 +82,14 @@ class Study(Results):
     def load_machine(self, path: str) -> None:
         if not path.strip():
             raise PerfwizardError("Type the path of a file, such as `perfwizard machine` writes.")
-        self.machine = pw.machine(path.strip()).to_dict()
+        self.machine = machine(path.strip()).to_dict()
 
     def measure_machine(self) -> None:
         def tell(done: int, total: int, what: str) -> None:
             self.activity = f"Measuring {what}: {done} of {total} done…"
 
         with self.busy("Measuring this machine…"):
-            measured = pw.machine(progress=tell)
+            measured = machine(progress=tell)
         self.machine = measured.to_dict()
 
     def forget_machine(self) -> None:

@@ -110,7 +110,7 @@ def test_from_files_to_the_export_and_a_script_with_the_same_numbers(lab, study)
     lab.type("p =", "16384")
     lab.sees("at p=16384")
     lab.wizard.get_by_role("slider").filter(visible=True).press("ArrowRight")
-    table = lab.card(re.compile("The worst .* at p=32768"))
+    table = lab.card(re.compile(r"The worst \d+ of .* at p=32768"))
     table.get_by_role("button", name="CSV").click()
     shown = pd.read_csv(io.BytesIO(lab.download(table)))
     plot = lab.wizard.locator(".pw-half:visible").first

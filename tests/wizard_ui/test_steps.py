@@ -182,6 +182,23 @@ def test_expectations_comparison_and_the_best_configuration(user):
     assert "the other gives" in someone.text
 
 
+def test_a_machine_brings_the_what_if_and_both_are_saved(user):
+    pw.machine({"name": "planned", "latency": "2 us", "bandwidth": "10 GB/s"}).save("machine.json")
+    someone = user(pw.read("runs.csv").declare(units="s"))
+    someone.click("Bottlenecks", "Machine")
+    someone.enter("MPI benchmarks", "machine.json")
+    someone.click("Load", "What if")
+    unchanged = someone.text
+    someone.enter("What if", "main->gather: 4x")
+    assert not someone.error
+    assert someone.text != unchanged
+    someone.wizard.save("kept")
+    again = user("kept.perfwizard")
+    assert again.text == someone.text
+    exec(again.wizard.script(), {})
+    assert "planned" in Path("report.html").read_text()
+
+
 @pytest.mark.parametrize(("label", "start"), [("SVG", b"<?xml"), ("LaTeX", b"\\begin{tabular}")])
 def test_a_panel_exports_what_it_shows(user, label, start):
     someone = user("runs.csv")

@@ -83,7 +83,10 @@ class Target(View):
 
     def refresh(self) -> None:
         models, at = self.study.models, self.study.at[self._name]
-        self.form.update(self._slider, at, sorted({*arguments.ladder(models, self._name), at}))
+        # The stops stay the same, or they would shift under a handle that is being dragged.
+        stops = arguments.ladder(models, self._name)
+        nearest = abs(scale.doublings(stops) - scale.doublings(at)).argmin()
+        self.form.update(self._slider, stops[nearest], stops)
         self.form.update(self._exact, entries.value_text(at))
         first, *_, last = map(tick_text, models.levels(self._name))
         self._slider.description = f"Target {self._name} (measured: {first} to {last})"
