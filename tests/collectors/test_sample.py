@@ -74,7 +74,8 @@ def test_the_folder_is_read_elsewhere_without_any_tool(sampled, tmp_path, monkey
 
 
 def test_each_rank_is_sampled_beside_the_mpi_collector(cc, need):
-    exp = record([program(need("mpicc"), "traced.c"), "2"], collect=QUICK | {"mpi": {}})
+    spinning = {"OMPI_MCA_mpi_yield_when_idle": "0"}  # A rank that yields may get no sample.
+    exp = record([program(need("mpicc"), "traced.c"), "2"], QUICK | {"mpi": {}}, env=spinning)
     frame = exp.select(metric="sample_time").to_frame(processes=True)
     polling = frame[frame["callpath"] == "main->MPI_Recv"].groupby("rank")["value"].sum()
     assert polling.get(0, 0) == 0 < polling[1]
