@@ -5,6 +5,8 @@ import pytest
 
 import jupyter_perfwizard as pw
 from jupyter_perfwizard.core.experiment_algebra import concatenate
+from jupyter_perfwizard.reporting.section import Context
+from jupyter_perfwizard.reporting.sections import communication
 from tests.analysis.simulated_network import simulated_machine, simulated_time, timed_part
 from tests.collectors.simulation import simulate
 
@@ -117,13 +119,14 @@ def test_the_report_shows_the_machine_the_roofline_and_the_change(models, tmp_pa
         assert words in page.read_text()
 
 
-def test_a_changed_network_agrees_with_simgrid(need, tmp_path):
+def test_a_changed_network_agrees_with_simgrid(need):
     need("smpicc")
     exp = concatenate([simulate(p, 1024, "none")[1] for p in (4, 9, 16, 25, 36)])
     models, machine = pw.fit(exp), simulated_machine()
     times = timed_part(pw.what_if(models, machine, {"p": 64}, ["bandwidth/4", "latency*4"]))
     truth = [simulated_time(64, 1024, "none", **f) for f in ({"bandwidth": 0.25}, {"latency": 4})]
     assert list(times[1:]) == pytest.approx(truth, rel=0.25)
-    page = pw.report(models, tmp_path / "r.html", machine=machine).read_text()
-    for words in ("neighbour grid 6 x 6", "Bytes from rank to rank", "an efficiency of"):
-        assert words in page
+    section = communication.build(Context(models, {"p": 64}, "time", machine))
+    assert "neighbour grid 6 x 6" in section.sentences[0]
+    assert "an efficiency of" in section.sentences[1]
+    assert len(section.plots) == 4
