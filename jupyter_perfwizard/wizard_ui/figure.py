@@ -175,7 +175,8 @@ class Drawing:
                 continue
             corners = [edge, end, end, edge], [0, 0, SIDE, SIDE]
             self.layers[_SHADE].append(Item(*corners, GREY, "Extrapolated", weight=0.13))
-            self.layers[3, "line", "dotted", 1.0].append(Item([edge, edge], [0, SIDE], GREY))
+            border = Item([edge, edge], [0, SIDE], NOTE_COLOR, "End of the measured range")
+            self.layers[3, "line", "dashed", 1.0].append(border)
             text = "extrapolated →" if end else "← extrapolated"
             spot = (edge, 1.04 * SIDE)
             self._note(spot, text, "start" if end and room > 0.2 else "middle" if end else "end")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from jupyter_perfwizard.analysis.diagnose_details import coefficients
 from jupyter_perfwizard.analysis.wording import short_path
 from jupyter_perfwizard.core.result import count_text
 from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.reporting.plot import Plot
 from jupyter_perfwizard.reporting.plots import quality
 from jupyter_perfwizard.reporting.section import Listing
 from jupyter_perfwizard.wizard_ui import entries, markup
@@ -112,7 +114,8 @@ class Plots(View):
 
     def refresh(self) -> None:
         holdout = partial(quality.holdout_plot, held=self.study.held_out)
-        builders = quality.residual_plot, holdout, quality.qq_plot, quality.influence_plot
+        builders: list[Callable[..., Plot]] = [quality.residual_plot, holdout]
+        builders += [quality.qq_plot, quality.influence_plot]
         for panel, build in zip(self._panels, builders, strict=True):
             panel.show(partial(build, self.study.model))
 
