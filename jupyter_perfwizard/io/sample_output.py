@@ -51,7 +51,7 @@ def read(folder: Path) -> Experiment:
             node = main
             for frame in path.frames:
                 node = profile.tree.add(node, *frame)
-            rows[name].append((node, *places[thread], amount))
+            rows[name].append((node, *places[int(thread)], amount))
             if name == "time" and path.file:
                 lines[node, path.file, path.line, data["rank"]] += amount
         for name, values in rows.items():

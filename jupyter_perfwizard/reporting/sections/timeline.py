@@ -100,7 +100,7 @@ def _plot(title: str, found: Timeline, colors: dict[str, str]) -> Plot:
         row = np.array([rows[place] for place in zip(own["rank"], own["thread"], strict=True)])
         half, frames = 0.42 * 0.8**depth, _frames(own)
         tips = [
-            f"{frame.name} {_source(frame)}: {number_text(seconds)} s"
+            f"{frame.name}: {number_text(seconds)} s {_source(frame)}".strip()
             for frame, seconds in zip(frames, _seconds(own), strict=True)
         ]
         sides = own["start"].to_numpy(), own["end"].to_numpy(), row - half, row + half
