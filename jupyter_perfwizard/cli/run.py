@@ -50,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
     if exp is None:
         output.say(f"The jobs are submitted. The same command collects them from {args.into}.")
         return 0
-    output.print_table(exp.select(metric=exp.metric().name).to_frame(), args.format)
+    # A collector gives hundreds of call paths, which would bury the findings in a terminal.
+    shown = exp.select(callpath="main" if args.format == "table" else None, metric="time")
+    output.print_table(shown.to_frame().sort_values([*exp.parameters, "repetition"]), args.format)
     if args.beside and has_loads(exp):
         output.say(pw.slowdown(exp).summary())
     output.print_findings(exp.findings)

@@ -8,6 +8,7 @@ from typing import Literal
 
 Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+_LONGEST_SUBJECT = 80
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,8 @@ class Finding:
 
     def __str__(self) -> str:
         subject = self.callpath or ""
+        if len(subject) > _LONGEST_SUBJECT:
+            subject = "…" + subject[1 - _LONGEST_SUBJECT :]
         if self.metric:
             subject = f"{subject} ({self.metric})" if subject else self.metric
         text = f"{self.cause} {self.remedy}".strip()
