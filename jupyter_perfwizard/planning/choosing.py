@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jupyter_perfwizard.planning.information import Criterion
 
 WANTED_VALUES = 5
-_MOST_REPETITIONS = 5  # Under a budget alone, so that cheap points are not run without end.
+MOST_REPETITIONS = 5  # Under a budget alone, so that cheap points are not run without end.
 _EFFORT = 30_000_000  # Numbers to work through in improving a choice. It bounds the time.
 _SLACK = 1 + 1e-12
 
@@ -62,6 +62,10 @@ class Chooser:
         filled = [(self._fill(start, power), power) for power in powers if self.effort > 0]
         chosen, power = max(filled, key=lambda pair: self._worth(pair[0]))
         return self._exchange(chosen, power)
+
+    def promise(self, start: np.ndarray) -> float:
+        """The worth of a hasty choice, by which choosers can be compared."""
+        return self._worth(replace(self, effort=0)._fill(start, 1.0))
 
     def _worth(self, chosen: np.ndarray) -> float:
         return self.criterion.worth(chosen * self.repeat)
@@ -116,8 +120,6 @@ class Chooser:
         return chosen
 
 
-def most_turns(runs: int | None, repeat: int | None) -> float:
-    """How often a point may be taken."""
-    if repeat:
-        return 1
-    return np.inf if runs else _MOST_REPETITIONS
+def most_runs(runs: int | None) -> float:
+    """How often a point may be run."""
+    return np.inf if runs else MOST_REPETITIONS

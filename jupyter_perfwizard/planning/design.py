@@ -15,7 +15,13 @@ from jupyter_perfwizard.core.plan import Plan
 from jupyter_perfwizard.core.result import count_text, number_text
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.planning import space as spaces
-from jupyter_perfwizard.planning.choosing import WANTED_VALUES, Chooser, covering, most_turns
+from jupyter_perfwizard.planning.choosing import (
+    MOST_REPETITIONS,
+    WANTED_VALUES,
+    Chooser,
+    covering,
+    most_runs,
+)
 from jupyter_perfwizard.planning.costs import Cost, costs_at
 from jupyter_perfwizard.planning.laws import criterion_over_laws
 from jupyter_perfwizard.planning.space import Space, Where
@@ -152,28 +158,49 @@ def _optimal(
     # A constant, and a size and an exponent for each parameter; one more point tests them.
     least = min(2 * levels.shape[1] + 2, len(pool))
     start, values = _start(spaces.varying_names(points), levels, costs, least, means)
-    runs = means.runs or math.inf
-    repeat = int(max(1, min(means.repeat or 1, runs / start.sum(), means.budget / (start @ costs))))
+    budgeted = math.isfinite(means.budget)
+    if budgeted and not means.repeat and len(pool) <= min(affordable, means.runs or math.inf):
+        start = np.ones_like(start)
+    chosen = start
     if levels.shape[1]:
         laws = int(np.clip(_LAWS * _POOL // len(pool), 8, _LAWS))
-        chooser = Chooser(
-            criterion_over_laws(points.iloc[pool], targets, laws, math.isfinite(means.budget)),
-            levels,
-            costs * repeat,
-            prices=costs if math.isfinite(means.budget) else np.ones(len(pool)),
-            turns=means.runs // repeat if means.runs else math.inf,
-            budget=means.budget,
-            repeat=repeat,
-            most_turns=most_turns(means.runs, means.repeat),
-            values=values,
-            least=start.sum(),
-        )
-        chosen = chooser.best(start) * repeat
-    else:
-        chosen = start
+        criterion = criterion_over_laws(points.iloc[pool], targets, laws, budgeted)
+        choosers = [
+            Chooser(
+                criterion,
+                levels,
+                costs * repeat,
+                prices=costs if budgeted else np.ones(len(pool)),
+                turns=means.runs // repeat if means.runs else math.inf,
+                budget=means.budget,
+                repeat=repeat,
+                most_turns=1 if budgeted or means.repeat else math.inf,
+                values=values,
+                least=start.sum(),
+            )
+            for repeat in _repeats(start, costs, affordable, means)
+        ]
+        chooser = max(choosers, key=lambda chooser: chooser.promise(start))
+        chosen = chooser.best(start) * chooser.repeat
     counts = np.zeros(len(points), dtype=int)
     counts[pool] = _topped_up(chosen, costs, means)
     return counts
+
+
+def _repeats(start: np.ndarray, costs: np.ndarray, affordable: int, means: _Means) -> list[int]:
+    """
+    The numbers of runs to try, each for all points alike.
+
+    A fit gives each point's mean the same weight, so a point with fewer runs than the others
+    would bring in more noise than its price is worth.
+    """
+    runs = means.runs or math.inf
+    room = int(max(1, min(runs / start.sum(), means.budget / (start @ costs))))
+    if means.repeat:
+        return [min(means.repeat, room)]
+    if math.isinf(means.budget):
+        return [1]
+    return [1, *range(2, int(min(MOST_REPETITIONS, room, runs / affordable)) + 1)]
 
 
 def _start(
@@ -207,7 +234,7 @@ def _start(
 def _topped_up(chosen: np.ndarray, costs: np.ndarray, means: _Means) -> np.ndarray:
     """Runs that are left over repeat the cheapest of the points, up to `repeat`."""
     counts = chosen.copy()
-    most = means.repeat or most_turns(means.runs, None)
+    most = means.repeat or most_runs(means.runs)
     while True:
         rows = np.flatnonzero((counts > 0) & (counts < most))
         rows = rows[np.lexsort((costs[rows], counts[rows]))]

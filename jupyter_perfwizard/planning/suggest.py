@@ -14,7 +14,7 @@ from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.plan import Plan
 from jupyter_perfwizard.core.result import number_text
 from jupyter_perfwizard.planning import space as spaces
-from jupyter_perfwizard.planning.choosing import Chooser, most_turns
+from jupyter_perfwizard.planning.choosing import Chooser, most_runs
 from jupyter_perfwizard.planning.costs import Cost, costs_at, processors_at, tells_time
 from jupyter_perfwizard.planning.information import MOST_TARGETS
 from jupyter_perfwizard.planning.rivals import criterion_over_rivals
@@ -76,7 +76,7 @@ def suggest(
         prices=costs if budget else 1 + np.log1p(costs / spent),
         turns=runs or math.inf,
         budget=limit,
-        most_turns=most_turns(runs, None),
+        most_turns=most_runs(runs),
     )
     counts = chooser.best(np.zeros(len(points), dtype=int))
     narrowed = math.exp((criterion.worth(0 * counts) - criterion.worth(counts)) / 2)

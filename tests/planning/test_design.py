@@ -85,6 +85,23 @@ def test_a_budget_is_kept_and_the_plan_is_set_beside_the_grid():
     assert not plan.findings
 
 
+@pytest.mark.parametrize("budget", [10, 20, 60])
+def test_a_budget_buys_about_as_many_runs_at_dear_points_as_at_cheap_ones(budget):
+    plan = pw.design(SPACE, budget=budget, cost="1e-6 * n^2", target=TARGET)
+    repetitions = plan.points()["repetitions"]
+    assert repetitions.min() >= max(2, repetitions.max() - 2)
+
+
+def test_a_budget_that_pays_for_every_point_leaves_none_out():
+    plan = pw.design(SPACE, budget=85, cost="1e-6 * n^2", target=TARGET)
+    assert len(points(plan)) == 36
+
+
+def test_distinct_points_come_first_when_the_runs_end_before_the_budget():
+    plan = pw.design(SPACE, runs=15, budget=60, cost="1e-6 * n^2", target=TARGET)
+    assert len(points(plan)) == plan.runs == 15
+
+
 def test_a_budget_without_a_cost_says_what_it_assumes():
     plan = pw.design(SPACE, budget=200)
     assert plan.to_frame()["p"].sum() <= 200
