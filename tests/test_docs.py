@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import jupyter_perfwizard as pw
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*.md")]
 
@@ -30,3 +32,8 @@ def test_links_lead_to_files():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_python_page_lists_every_public_name():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name in pw.__all__ if not re.search(rf"`(pw\.)?{name}`", page)] == []
