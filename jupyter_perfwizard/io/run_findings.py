@@ -16,6 +16,9 @@ from jupyter_perfwizard.io.run_output import last_words
 
 LAUNCHERS = re.compile(r"(mpirun|mpiexec|srun|aprun|jsrun)(\.\w+)?")
 _MOST_KINDS_OF_FAILURE = 10
+_LEAST_BUSY = 0.1  # Processor seconds; a shorter run is too coarsely accounted to judge.
+_HELD_UP = 0.75  # The share of its time that a process had a core.
+_DISPLACEMENTS = 20  # In a second.
 RETRY = "Once the cause is mended, run again with retry=True (--retry)."
 
 
@@ -84,6 +87,22 @@ def _oversubscribed(run: Finished) -> bool:
     return busiest > (run.provenance["available_cores"] or busiest)
 
 
+def _held_up(run: Finished) -> bool:
+    """
+    Each sign alone misleads: a program may sleep or read files, its own threads may displace each
+    other, and the load may be on cores that belong to another job.
+    """
+    cores = run.provenance["available_cores"]
+    explained = "load" in run.spec or _oversubscribed(run)
+    if not cores or run.provenance["load_average"] <= cores or explained:
+        return False
+    return any(
+        _LEAST_BUSY < rank["user_time"] + rank["system_time"] < _HELD_UP * rank["time"]
+        and rank["context_switches_involuntary"] > _DISPLACEMENTS * rank["time"]
+        for rank in run.ranks
+    )
+
+
 def _unconnected(run: Finished) -> bool:
     return len(run.ranks) > 1 and run.ranks[0]["rank_from"] == "SLURM_PROCID"
 
@@ -112,6 +131,16 @@ def doubts(runs: Sequence[Finished]) -> Iterator[Finding]:
             remedy='Leave the launcher out of the command, and give ranks="p".',
         )
     yield from _mixed_conditions(runs)
+    if held_up := [run for run in runs if _held_up(run)]:
+        load = max(run.provenance["load_average"] for run in held_up)
+        yield Finding(
+            severity="warning",
+            cause=f"Other work competed for the cores in {len(held_up):,} of "
+            f"{count_text(len(runs), 'run')}, at a load of up to {load:.1f}. Their times are too "
+            "long, and the delays count as contention, imbalance or communication.",
+            remedy="Measure again on a quiet machine, into a new folder. For a serial program, "
+            "user_time suffers less.",
+        )
 
 
 def _mixed_conditions(runs: Sequence[Finished]) -> Iterator[Finding]:
