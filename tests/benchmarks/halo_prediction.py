@@ -14,6 +14,7 @@ def main():
     start = time.perf_counter()
     machine = pw.machine()
     print(machine, f"\nMeasured in {time.perf_counter() - start:.0f} s.")
+    machine.need("latency", "bandwidth")
     command = f"{program('mpicc', 'exchanges.c')} 1 {{size}} 2000 halo"
     plan = pw.design({"size": [800, 8000, 24_000, 80_000, 240_000, 800_000]}, repeat=3)
     exp = pw.run(command, plan, ranks=2, collect="mpi", progress=False)
