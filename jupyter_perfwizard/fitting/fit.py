@@ -137,7 +137,7 @@ def _plans(
     lists, choice = candidates_by_path(exp.tree, options)
     path = data.index["path"].to_numpy()
     keys = data.index[["metric"]].assign(
-        choice=choice[path], pattern=patterns_by_path(exp.tree, options)[path]
+        choice=choice[path], pattern=patterns_by_path(exp, options)[path]
     )
     spaces: dict[tuple[int, bool], Space] = {}
     plans: dict[tuple[int, Prior], int] = {}

@@ -11,6 +11,7 @@ import pandas as pd
 from jupyter_perfwizard.core.callpath import CallTree
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment
+from jupyter_perfwizard.core.patterns import guiding_patterns
 from jupyter_perfwizard.core.selecting import as_list, matching_rows
 from jupyter_perfwizard.fitting.library import STANDARD
 from jupyter_perfwizard.fitting.priors import PATTERNS, pattern_of
@@ -81,10 +82,13 @@ def candidates_by_path(tree: CallTree, options: Mapping[str, Any]) -> tuple[list
     return [[STANDARD], *given.values()], _assign(tree, given)
 
 
-def patterns_by_path(tree: CallTree, options: Mapping[str, Any]) -> np.ndarray:
-    """The communication pattern of each node, as given or as its name implies; "" for none."""
-    given = options.get("patterns", {})
+def patterns_by_path(exp: Experiment, options: Mapping[str, Any]) -> np.ndarray:
+    """The communication pattern of each node, as given, seen or implied; "" for none."""
+    tree, given, seen = exp.tree, options.get("patterns", {}), guiding_patterns(exp)
     implied = np.array([pattern_of(frame.name) or "" for frame in tree.frames], dtype=object)
+    for path, pattern in seen.items():
+        if path in tree.nodes:
+            implied[tree.nodes[path]] = pattern
     chosen = _assign(tree, given)
     return np.where(chosen, np.array(["", *given.values()], dtype=object)[chosen], implied)
 

@@ -82,7 +82,8 @@ def product_pool(batch: Batch, link: int, cost: float = 0.0, named: Listed | Non
         length = SHORTLIST_WITHOUT_LINES.get(len(batch.axes), length)
     lists = {axis: _shortlist(batch, line, link, axis, length) for axis, line in lines.items()}
     sums = _grow(Sums(batch, link, _products(batch, lists | fixed), cost))
-    for _ in range(REFINEMENTS if None in lines.values() else 0):
+    # A line can hide a lesser term's factor. A second look is worth it where no law was confirmed.
+    for _ in range(REFINEMENTS if None in lines.values() else int(batch.drifting)):
         leading = sums.leading()
         lists = {axis: _substitutes(batch, link, leading, axis, length) for axis in lines}
         sums = _grow(Sums(batch, link, _products(batch, lists | fixed), cost))
