@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -145,11 +145,24 @@ class Assembly:
             self.parameters,
             self.builder.build(),
             self.metrics.values(),
-            values,
+            pd.concat([values, *self._empty_parts(values)]),
             locations=pd.DataFrame(sorted({*self.places}), columns=["run", *PLACE], dtype=np.int32),
             tables={name: pd.concat(t, ignore_index=True) for name, t in self.tables.items()},
         )
         return exp.with_findings(*self.findings)
+
+    def _empty_parts(self, values: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """A part that only other runs have, such as the waiting in a call, was 0 in this one."""
+        for metric in self.metrics.values():
+            if metric.parent in self.metrics:
+                code, whole = self._code(metric), self._code(self.metrics[metric.parent])
+                part = values.loc[values["metric"] == code, ["run", "path"]]
+                wholes = values[(values["metric"] == whole) & (values["rank"] != WHOLE)]
+                wholes = wholes[wholes["path"].isin(part["path"])]
+                known = pd.MultiIndex.from_frame(wholes[["run", "path"]]).isin(
+                    pd.MultiIndex.from_frame(part)
+                )
+                yield wholes[~known].assign(metric=code, value=0.0)
 
 
 def _fitted_regions(regions: Experiment, run: Finished, alone: bool) -> Experiment:

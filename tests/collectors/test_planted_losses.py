@@ -98,3 +98,10 @@ def test_hybrid_program_has_idle_threads_and_waiting_ranks(need, llvm_openmp):
     found = totals(lost)
     assert found[IDLE] == pytest.approx(found[IMBALANCE], rel=0.4)
     assert len(lost.tables["ranks"]) == 4
+
+
+def test_a_loss_that_a_run_does_not_have_is_zero_and_not_missing(open_mpi):
+    exp = record(f"{open_mpi} barrier 0.12", p=[1, 2])
+    waits = exp.select(callpath="*MPI_Barrier", metric="time_load_imbalance").to_frame()
+    waited = waits.groupby("p")["value"].sum()
+    assert waited[1] == 0 < waited[2]
