@@ -130,3 +130,17 @@ def test_an_archive_that_unpacks_too_large_is_refused(saved, monkeypatch):
     monkeypatch.setattr(limits, "EXPANDED_BYTES", 1000)
     with pytest.raises(pw.PerfwizardError, match="when unpacked"):
         pw.load(saved)
+
+
+def test_a_file_of_version_1_opens_and_predicts_what_it_did():
+    project = pw.load(Path(__file__).with_name("project-version-1.perfwizard"))
+    values = project.experiments["runs"].to_frame()["value"]
+    assert (len(values), values.sum()) == (162, pytest.approx(4.818412106))
+    assert (project.plan.runs, project.choices) == (2, {"step": "models"})
+    stored = pd.read_csv(Path(__file__).with_name("project-version-1.csv"))
+    for name, expected in stored.groupby("models"):
+        size = {"m": 16} if name == "substituted" else {"n": 4096}
+        frame = project.models[name].predict(p=512, **size).to_frame()
+        numbers = ["value", "lower", "upper"]
+        assert frame["callpath"].tolist() == expected["callpath"].tolist()
+        assert frame[numbers].to_numpy() == pytest.approx(expected[numbers].to_numpy(), rel=1e-4)
