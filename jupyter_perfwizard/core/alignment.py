@@ -243,7 +243,10 @@ def concatenated_names(parts: Sequence[Dataset]) -> tuple[dict[str, Any], pd.Dat
     codes = {name: code for code, name in enumerate(forms)}
     cells = pd.concat([part.cells for part in parts], ignore_index=True)
     sizes = [len(part.cells) for part in parts]
-    recodings: dict[str, Any] = {"path": moves, "metric": [[codes[name] for name in p.metrics] for p in parts]}
+    recodings: dict[str, Any] = {
+        "path": moves,
+        "metric": [[codes[name] for name in p.metrics] for p in parts],
+    }
     for column, new_codes in recodings.items():
         starts = np.cumsum([0, *map(len, new_codes)])[:-1]
         cells[column] = np.concatenate(new_codes)[cells[column] + np.repeat(starts, sizes)]

@@ -80,7 +80,9 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         head, rows = self._preview()
-        head = head.map(lambda cell: shorten(cell) if isinstance(cell, str) else cell)
+        short = head.map(lambda cell: shorten(cell) if isinstance(cell, str) else cell)
+        # A formula without its middle would read as another formula.
+        head = short.assign(formula=head["formula"]) if "formula" in head else short
         table = [table_text(head)] if rows else []
         return "\n".join([self.summary(), *table, *self._remarks(rows - len(head))])
 

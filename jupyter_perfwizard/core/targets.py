@@ -25,8 +25,8 @@ def expand(models: ModelSet, target: Target | None) -> pd.DataFrame:
     """
     A row per point, with every numeric parameter, and the categories that the target names.
 
-    A table or a list of dicts gives points, and a dict gives each parameter's values, to be crossed. A numeric
-    parameter that is left out takes each of its measured values.
+    A table or a list of dicts gives points, and a dict gives each parameter's values, to be
+    crossed. A numeric parameter that is left out takes each of its measured values.
     """
     target = {} if target is None else target
     if isinstance(target, list) and all(isinstance(point, Mapping) for point in target):

@@ -93,7 +93,7 @@ def test_a_save_keeps_a_link_and_the_permissions(exp, saved):
 
 def test_a_newer_version_is_refused(saved):
     edit_manifest(saved, lambda manifest: manifest.update(version=99))
-    with pytest.raises(pw.PerfwizardError, match="version 99.*Upgrade"):
+    with pytest.raises(pw.PerfwizardError, match=r"version 99.*Upgrade"):
         pw.load(saved)
 
 
