@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from jupyter_perfwizard.core.formula import ONE, Expr, Var, call
+from jupyter_perfwizard.core.formula import Expr, Var, call
 from jupyter_perfwizard.core.result import Table
 
 STANDARD = "standard"
@@ -123,8 +123,3 @@ def library() -> Table:
         columns=["name", "formula", "formula for a rate", "arises"],
     )
     return Table(frame, f"{len(frame)} named models; p counts processors and n is a size.")
-
-
-def standard_terms(parameter: str, common: bool = False) -> list[Expr]:
-    """The constant and the terms of the standard search in one parameter, or the common ones."""
-    return [ONE, *(shape.of(parameter) for shape in (COMMON_SHAPES if common else SHAPES))]

@@ -104,7 +104,7 @@ def noise_plot(exp: Experiment, metric: str | None = None) -> Plot:
         parameter_axis(along, exp.levels(along)),
         Axis("standard deviation / mean", percent=True, limits=(0, 1.15 * max(QUIET, noise.max()))),
         marks,
-        caption=f"Noise far above the line at {QUIET:.0%} hides trends. Repetitions make up for it.",
+        caption=f"Noise far above {QUIET:.0%} hides trends. Repetitions make up for it.",
         aspect=0.4,
     )
 
