@@ -152,7 +152,7 @@ def _optimal(
     points: pd.DataFrame, costs: np.ndarray, targets: pd.DataFrame | None, means: _Means
 ) -> np.ndarray:
     """The number of runs at each point."""
-    affordable = int((np.sort(costs).cumsum() <= means.budget).sum())
+    affordable = int((np.sort(costs).cumsum() <= means.budget * (1 + 1e-12)).sum())
     pool = spaces.thinned(points, costs, max(_POOL, 2 * min(means.runs or affordable, affordable)))
     levels, costs = _levels(points.iloc[pool]), costs[pool]
     # A constant, and a size and an exponent for each parameter; one more point tests them.
@@ -160,7 +160,7 @@ def _optimal(
     start, values = _start(spaces.varying_names(points), levels, costs, least, means)
     budgeted = math.isfinite(means.budget)
     if budgeted and not means.repeat and len(pool) <= min(affordable, means.runs or math.inf):
-        start = np.ones_like(start)
+        start = np.ones_like(start)  # Distinct points come first, where all can be had.
     chosen = start
     if levels.shape[1]:
         laws = int(np.clip(_LAWS * _POOL // len(pool), 8, _LAWS))

@@ -93,7 +93,7 @@ def test_a_budget_buys_about_as_many_runs_at_dear_points_as_at_cheap_ones(budget
 
 
 def test_a_budget_that_pays_for_every_point_leaves_none_out():
-    plan = pw.design(SPACE, budget=85, cost="1e-6 * n^2", target=TARGET)
+    plan = pw.design(SPACE, budget=81.9, cost="1e-6 * n^2", target=TARGET)
     assert len(points(plan)) == 36
 
 
