@@ -50,9 +50,10 @@ def run(args: argparse.Namespace) -> int:
     if exp is None:
         output.say(f"The jobs are submitted. The same command collects them from {args.into}.")
         return 0
-    # A collector gives hundreds of call paths, which would bury the findings in a terminal.
-    shown = exp.select(callpath="main" if args.format == "table" else None, metric="time")
-    output.print_table(shown.to_frame().sort_values([*exp.parameters, "repetition"]), args.format)
+    frame = exp.select(metric="time").to_frame()
+    if args.format == "table":  # A collector's hundreds of call paths would bury the findings.
+        frame = frame[frame["callpath"] == "main"].sort_values([*exp.parameters, "repetition"])
+    output.print_table(frame, args.format)
     if args.beside and has_loads(exp):
         output.say(pw.slowdown(exp).summary())
     output.print_findings(exp.findings)
