@@ -8,8 +8,11 @@ EXTENSION := labextension/package.json $(wildcard labextension/src/* labextensio
 lab: $(INSTALLED)
 	$(BIN)/perfwizard lab $(ARGS)
 
+# The tests of the collectors time programs on two cores, so they get the machine to themselves.
+test: export OPENBLAS_NUM_THREADS = 1
 test: $(INSTALLED)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest tests/collectors
+	$(BIN)/python -m pytest --ignore tests/collectors --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
