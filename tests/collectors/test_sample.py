@@ -81,6 +81,12 @@ def test_each_rank_is_sampled_beside_the_mpi_collector(cc, need):
     assert polling.get(0, 0) == 0 < polling[1]
 
 
+def test_time_in_a_library_that_the_launchers_share_keeps_its_caller(cc):
+    launchers = ["env"] * 8  # Each maps libc at another random address.
+    found = seconds(run([*launchers, program(cc, "sorting.c")]))
+    assert found.filter(regex="main->sort_often->.*qsort").sum() > 0.5 * found["main"]
+
+
 def test_a_failing_program_and_one_without_samples_are_errors(cc):
     with pytest.raises(pw.PerfwizardError, match="status 3"):
         run([program(cc, "sampled.c", "-pthread", "-no-pie")])

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from jupyter_perfwizard.collectors.sampler.perf_data import forget_mappings_at_exec
 from jupyter_perfwizard.collectors.sampler.stacks import Stacks, meter_pid
 
 # The ways to count each metric: perf's events, and what one of each is worth.
@@ -45,6 +46,7 @@ def sample(settings: dict[str, Any], scratch: Path, command: list[str]) -> dict[
         restored = ["sh", "-c", 'exec "$@" 2>&9 9>&-', "sh"]
         subprocess.run([*apart, *record, "--", *restored, *command], close_fds=False)
         said = log.read()
+        forget_mappings_at_exec(Path(data))
         script = [perf, "script", f"--input={data}", "--no-inline", "--max-stack=512"]
         script += ["--fields=pid,tid,time,period,event,ip,sym,dso"]
         with subprocess.Popen(
