@@ -46,15 +46,25 @@ class Samples(Arrays):
     count: np.ndarray
     floor: np.ndarray  # Errors are relative for values above this, and absolute below.
     sign: np.ndarray  # 1 if the series is never negative, -1 if never positive, else 0.
+    level: np.ndarray  # What a sum's errors are relative to: the mean, or a smooth curve near it.
 
     def at(self, points: np.ndarray) -> Samples:
         mean, spread, count = (a[:, points] for a in (self.mean, self.spread, self.count))
-        return Samples(mean, spread, count, self.floor, self.sign)
+        return Samples(mean, spread, count, self.floor, self.sign, mean)
 
     @property
     def scale(self) -> np.ndarray:
         """What the errors are proportional to."""
         return np.hypot(self.mean, self.floor[:, None])
+
+    @property
+    def around_level(self) -> tuple[np.ndarray, np.ndarray]:
+        """The response and the scale with which least squares is a step of a fit to the logs."""
+        moved = self.level != self.mean
+        if not moved.any():
+            return self.mean, self.scale
+        ratio = np.divide(self.mean, self.level, out=np.ones_like(self.mean), where=moved)
+        return self.level * (1 + np.log(ratio)), np.hypot(self.level, self.floor[:, None])
 
     @property
     def freedom(self) -> np.ndarray:
@@ -161,7 +171,8 @@ class Block:
             forms.link, forms.terms, forms.coefficients, self.design.x
         )
         residuals = squash(mean, floor)[rows] - squash(fitted, floor[rows])
-        scale = np.where((forms.link == SUM)[:, None], self.samples.scale[rows], np.abs(fitted))
+        _, scale = self.samples.around_level
+        scale = np.where((forms.link == SUM)[:, None], scale[rows], np.abs(fitted))
         return np.clip(residuals, -LARGEST_CORRECTION, LARGEST_CORRECTION), slopes / scale[:, None]
 
     def formula(self, row: int) -> Expr:

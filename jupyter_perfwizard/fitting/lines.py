@@ -51,5 +51,5 @@ def marginal(batch: Batch, link: int, axis: int) -> Batch | None:
     spread = np.sqrt(samples.noise)[:, None] * np.hypot(mean, samples.floor[:, None])
     # Single runs on several lines are no repetitions: they tell nothing about the noise.
     count = np.where(samples.freedom[:, None] > 0, count, 1)
-    merged = Samples(mean, spread, count, samples.floor, samples.sign)
+    merged = Samples(mean, spread, count, samples.floor, samples.sign, mean)
     return replace(batch, design=design, samples=merged)

@@ -138,4 +138,4 @@ def _samples(cells: dict[str, np.ndarray]) -> Samples:
     crossing = np.where(crossing > 0, crossing, np.maximum(size, spread).max(axis=1))
     floor = np.where(sign == 0, crossing, floor)
     floor = np.where(np.isfinite(floor), np.maximum(floor, 1e-300), 1.0)
-    return Samples(mean, spread, cells["count"], floor, sign.astype(np.int8))
+    return Samples(mean, spread, cells["count"], floor, sign.astype(np.int8), mean)

@@ -18,12 +18,13 @@ FACTOR = 1.0  # Each factor of a further parameter in a term.
 NO_TREND = -2.0  # The constant alone, against some 300 forms that could fit noise.
 FRACTION = 1.3
 LOGARITHM = 1.3
-STEEPNESS = 1.0
+STEEPNESS = 1.5
 STEEPEST_POWER = 4.0
 HINT = -1.5
 POWER_LAW = 3.5
 EXPONENTIAL = 4.0
 EXPONENTIAL_IN_PROCESSORS = 14.0
+GENTLE_EXPONENTIAL = 4.0  # Per unit by which its slope on log-log paper is below STEEPEST_POWER.
 RUNAWAY = 4.0  # For powers of the processors above 2: one jump must not pass for such growth.
 OTHER_LINK = 3.0  # A form for rates on a cost, or the other way round.
 # A coefficient whose sign is not that of the series.

@@ -53,14 +53,16 @@ class Regression:
         # A last, empty term pads the subsets to one length.
         self.terms = np.hstack([terms, np.full_like(terms[:, :1], NOTHING)])
         self.sign = samples.sign[:, None].astype(float)
-        self.floor = samples.floor[:, None] / samples.scale
         self.negative = np.hstack([negative, np.zeros((len(negative), 1))], dtype=np.float32)
         columns = table[self.terms].prod(axis=2)
         columns = np.where(np.isfinite(columns[..., :-1]).all(-1, keepdims=True), columns, 0.0)
         self.possible = (samples.mean.min(axis=1) > 0) | (link == SUM)
         mean = np.where(self.possible[:, None], samples.mean, 1.0)
         self.offset = np.log(mean[:, -1]) if link == EXPONENTIAL else np.zeros(len(mean))
-        response, weights = _linearize(link, mean, samples.scale)
+        values, scale = samples.around_level if link == SUM else (mean, samples.scale)
+        response, weights = _linearize(link, values, scale)
+        self.floor = samples.floor[:, None] / scale
+        self.measured = mean / scale if link == SUM else response
         weighted = columns[..., :-1] * weights[:, None]
         # Scaled so that a coefficient is the largest share that its term has of the value.
         size = functools.reduce(np.maximum, np.abs(weighted).T).T
@@ -158,7 +160,7 @@ class Regression:
         if self.link == EXPONENTIAL:
             missed = self.response[rows] - fitted
         else:
-            missed = squash(self.response, self.floor)[rows] - squash(fitted, self.floor[rows])
+            missed = squash(self.measured, self.floor)[rows] - squash(fitted, self.floor[rows])
         missed = np.clip(missed, -LARGEST_CORRECTION, LARGEST_CORRECTION)
         straying = self.evidence.straying(drifts, rows, missed)
         for drift in range(1, len(self.moments)):

@@ -99,9 +99,14 @@ def _listed_pool(batch: Batch, form: Listed) -> Pool:
 
 
 def _steepness(batch: Batch, form: Listed, exponents: np.ndarray) -> np.ndarray:
-    """The cost of free exponents. One such as n^20 stands for an exponential."""
+    """
+    The cost of free exponents. One such as n^20 stands for an exponential. In turn, an exponential
+    that is no steeper than a common power at the largest run stands for that power.
+    """
     powers = [batch.space.vocabulary.factors[term].op == "ln" for term in form.terms[1:]]
     cost = priors.STEEPNESS * np.clip(np.abs(exponents) - priors.STEEPEST_POWER, 0, 6)
     processors = list(batch.space.processors)
     cost[:, processors] += priors.runaway(exponents[:, processors])
-    return np.nan_to_num(cost[:, powers]).sum(axis=1)
+    slopes = np.abs(exponents) * np.abs(batch.design.x).max(axis=0)
+    gentle = priors.GENTLE_EXPONENTIAL * np.maximum(priors.STEEPEST_POWER - slopes, 0)
+    return np.nan_to_num(np.where(powers, cost, gentle)).sum(axis=1)

@@ -14,7 +14,7 @@ from jupyter_perfwizard.core.fits_forms import SUM
 from jupyter_perfwizard.core.roles import THREAD_NAMES
 from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.lines import marginal
-from jupyter_perfwizard.fitting.search import search
+from jupyter_perfwizard.fitting.scatter import search_with_levels
 
 FEWEST_VALUES = 3  # On each side of a cut.
 CUT_COST = 8.0
@@ -34,8 +34,7 @@ class Piece:
     start: float = -np.inf
 
     def take(self, rows: np.ndarray) -> Piece:
-        block = self.block.take(rows)
-        batch = replace(self.batch, samples=block.samples)
+        block, batch = self.block.take(rows), self.batch.take(rows)
         series, evidence = self.series[rows], self.evidence[rows]
         return replace(self, series=series, batch=batch, block=block, evidence=evidence)
 
@@ -69,8 +68,8 @@ def fit_segments(batch: Batch) -> list[Piece]:
 
 
 def _fit(series: np.ndarray, batch: Batch, axis: int = 0, start: float = -np.inf) -> Piece:
-    forms, evidence = search(batch)
-    block = Block(batch.space.vocabulary, batch.design, batch.samples, forms)
+    forms, evidence, samples = search_with_levels(batch)
+    block = Block(batch.space.vocabulary, batch.design, samples, forms)
     return Piece(series, batch, block, evidence, axis, start)
 
 

@@ -34,8 +34,9 @@ def linearized(block: Block) -> Linear:
         columns = evaluate(inner, forms.terms, forms.coefficients, x)[1]
         near = mean - fitted + np.einsum("sm,smn->sn", forms.coefficients, columns)
         kinds = [link == RECIPROCAL, link == EXPONENTIAL]
-        response = np.select([*kinds, link == SUM], [1 / mean, np.log(mean), mean], near)
-        scale = np.select(kinds, [1 / mean, 1.0], block.samples.scale)
+        summed, scale = block.samples.around_level
+        response = np.select([*kinds, link == SUM], [1 / mean, np.log(mean), summed], near)
+        scale = np.select([*kinds, link == SUM], [1 / mean, 1.0, scale], block.samples.scale)
     used = (forms.terms[..., 0] != NOTHING) | ((link >= NONLINEAR) & columns.any(axis=2))
     return Linear(response, columns, scale, used, fitted)
 

@@ -174,3 +174,25 @@ def test_one_last_jump_does_not_pass_for_runaway_growth():
 def test_a_flat_cost_is_likelier_to_rise_than_to_drop():
     found = at(pw.fit(measured(grid(p=P), lambda p: 50.0, 0.03)), p=64 * 1024)
     assert found.upper / found.value > 1.15 * found.value / found.lower
+
+
+def test_a_very_noisy_cost_that_grows_gently_is_not_taken_for_an_exponential():
+    points = grid(atoms=[2000, 4000, 8000, 16000, 32000], steps=[20, 30, 50, 70, 100])
+    models = pw.fit(measured(points, lambda atoms, steps: atoms**0.5, noise=1.0, paths=60))
+    far = models.predict(atoms=256_000, steps=200).to_frame()
+    assert (far["upper"] < 1000 * 256_000**0.5).all()
+    assert not models.to_frame()["formula"].str.contains(r"2\^\(").any()
+
+
+def test_values_that_scatter_widely_are_fitted_through_their_middle():
+    points = grid(p=[2, 4, 8, 16, 32], n=[10, 20, 40, 80, 160])
+    models = pw.fit(measured(points, lambda p, n: 5 + n / p, noise=0.8, paths=40))
+    point = {"p": 8, "n": 40}
+    formulas = [model.expression.evaluate(point) for model in models]
+    assert np.median(formulas) == pytest.approx(10, rel=0.15)
+    for model in list(models)[:5]:
+        fitted = model.statsmodels.fittedvalues[12]  # That of the same point.
+        linear = model.statsmodels.model.endog_names == "time"
+        assert model.expression.evaluate(point) == pytest.approx(
+            fitted if linear else np.exp(fitted)
+        )
