@@ -8,11 +8,13 @@ EXTENSION := labextension/package.json $(wildcard labextension/src/* labextensio
 lab: $(INSTALLED)
 	$(BIN)/perfwizard lab $(ARGS)
 
-# The tests of the collectors time programs on two cores, so they get the machine to themselves.
+# The tests in ALONE time programs on two cores, so they get the machine to themselves.
+ALONE := $(addprefix tests/collectors/test_,planted_losses.py openmp.py mpi.py)
 test: export OPENBLAS_NUM_THREADS = 1
+test: export PYTHONDONTWRITEBYTECODE =
 test: $(INSTALLED)
-	$(BIN)/python -m pytest tests/collectors
-	$(BIN)/python -m pytest --ignore tests/collectors --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest $(ALONE)
+	$(BIN)/python -m pytest $(addprefix --ignore=,$(ALONE)) -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

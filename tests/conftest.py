@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -16,7 +18,19 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# With thousands of tests loaded, frequent full collections take much of the time.
+gc.set_threshold(50_000)
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share their fixtures, and the browser's one JupyterLab, so also a worker."""
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder == "browser" else f"{folder}/{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")
@@ -48,3 +62,10 @@ def need(lacking):
         return found or lacking(f"{names[0]} is not installed")
 
     return need
+
+
+@pytest.fixture(scope="session")
+def perf(need):
+    tried = subprocess.run([need("perf"), "stat", "-e", "cpu-clock", "true"], capture_output=True)
+    if tried.returncode:
+        pytest.skip("perf has no permission here (kernel.perf_event_paranoid, or a container)")

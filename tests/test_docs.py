@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import jupyter_perfwizard as pw
+from tests.collectors.recording import program
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*.md")]
@@ -15,9 +16,18 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.fixture
+def programs_to_sample(need, perf, tmp_path):
+    need("valgrind")
+    (tmp_path / "app").symlink_to(program(need("mpicc"), "traced.c"))
+    (tmp_path / "kernel").symlink_to(program(need("cc"), "sweeps.c"))
+
+
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
-def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
+def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if page.name == "sampling.md":
+        request.getfixturevalue("programs_to_sample")
     names = {"__name__": "__main__"}
     for block in python_blocks(page):
         exec(compile(block, str(page), "exec"), names)

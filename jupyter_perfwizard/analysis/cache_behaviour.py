@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.experiment import Experiment
@@ -123,7 +123,7 @@ def _growth(main: pd.DataFrame, exp: Experiment, step: float) -> pd.DataFrame:
     y, spare = np.log(main["working_set"].to_numpy()), len(x) - x.shape[1]
     exponents = np.linalg.lstsq(x, y)[0]
     scatter = math.sqrt(((y - x @ exponents) ** 2).sum() / spare) if spare else 0
-    width = max(stats.norm.ppf(0.975) * step / 12**0.5, stats.t.ppf(0.975, spare or 1) * scatter)
+    width = max(ndtri(0.975) * step / 12**0.5, stdtrit(spare or 1, 0.975) * scatter)
     margins = width * np.sqrt(np.diag(np.linalg.inv(x.T @ x)))
     rows = zip(names, exponents, exponents - margins, exponents + margins, strict=False)
     return pd.DataFrame(rows, columns=columns)

@@ -102,8 +102,6 @@ def regression(block: Block, linear: Linear) -> LeastSquares:
 @np.errstate(all="ignore")
 def statistics(block: Block) -> dict[str, np.ndarray]:
     """A value per series for each statistic; NaN where there is too little to compute it from."""
-    from statsmodels.stats.stattools import durbin_watson
-
     linear, samples, points = linearized(block), block.samples, len(block.design)
     fit = regression(block, linear)
     ones = _whiten(block, 1 / linear.scale)[:, None]
@@ -130,7 +128,7 @@ def statistics(block: Block) -> dict[str, np.ndarray]:
         "lack_of_fit_p": _lack_of_fit(block, linear),
         "normality_p": tested("normality", _jarque_bera(fit.residuals)),
         "heteroscedasticity_p": tested("heteroscedasticity", _breusch_pagan(block, fit.residuals)),
-        "durbin_watson": tested("autocorrelation", durbin_watson(fit.residuals, axis=1)),
+        "durbin_watson": tested("autocorrelation", _durbin_watson(fit)),
         "leverage": fit.leverage.max(axis=1),
         "cooks_distance": tested("influence", np.fmax.reduce(fit.cooks_distance, axis=1)),
         "condition_number": fit.condition,
@@ -154,6 +152,11 @@ def _lack_of_fit(block: Block, linear: Linear) -> np.ndarray:
     ratio = plain.variance / np.maximum(block.samples.noise, EXACT**2)
     chance = fdtrc(plain.freedom, block.samples.freedom, ratio)
     return np.where(block.samples.freedom >= 2, chance, np.nan)
+
+
+def _durbin_watson(fit: LeastSquares) -> np.ndarray:
+    """As in statsmodels, which takes longer to import than a diagnosis takes."""
+    return (np.diff(fit.residuals, axis=1) ** 2).sum(axis=1) / fit.rss
 
 
 def _jarque_bera(residuals: np.ndarray) -> np.ndarray:

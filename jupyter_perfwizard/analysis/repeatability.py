@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import ndtri, stdtr, stdtrit
 
 from jupyter_perfwizard.analysis.wording import percent, short_path
 from jupyter_perfwizard.core.errors import PerfwizardError
@@ -135,14 +135,14 @@ def _cells(values: pd.DataFrame, precision: float) -> pd.DataFrame:
 def _margin(runs: np.ndarray) -> np.ndarray:
     """Half the width of the interval of a mean, in standard deviations of one run."""
     distinct, place = np.unique(runs, return_inverse=True)
-    return (stats.t.ppf((1 + LEVEL) / 2, distinct - 1) / np.sqrt(distinct))[place]
+    return (stdtrit(distinct - 1, (1 + LEVEL) / 2) / np.sqrt(distinct))[place]
 
 
 def runs_needed(spread: np.ndarray, precision: float) -> np.ndarray:
     counts = np.arange(2, 1001)
     with np.errstate(divide="ignore"):
         place = np.searchsorted(-_margin(counts), -precision / spread)
-    many = np.ceil((stats.norm.ppf((1 + LEVEL) / 2) * spread / precision) ** 2) + 2
+    many = np.ceil((ndtri((1 + LEVEL) / 2) * spread / precision) ** 2) + 2
     return np.where(place < len(counts), 2 + place, many)
 
 
@@ -176,7 +176,7 @@ def _drift(values: pd.DataFrame) -> pd.DataFrame:
     freedom = freedom.where(freedom >= _FEWEST_FOR_DRIFT)
     slope = sums["xy"] / sums["xx"]
     error = np.sqrt((sums["yy"] - slope * sums["xy"]).clip(lower=0) / freedom / sums["xx"])
-    chance = 2 * stats.t.sf((slope / error).abs(), freedom)
+    chance = 2 * stdtr(freedom, -(slope / error).abs())
     change = (slope * (paths["order"].max() - paths["order"].min())).where(freedom.notna())
     drift = pd.DataFrame({"change": change, "p_value": chance})
     drift["drifts"] = (chance < _FALSE_ALARMS) & (change.abs() > _SMALLEST_EFFECT)

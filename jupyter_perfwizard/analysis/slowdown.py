@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 from jupyter_perfwizard.analysis.wording import short_path
 from jupyter_perfwizard.core.errors import PerfwizardError
@@ -76,7 +76,7 @@ def slowdown(exp: Experiment, metric: str | None = None, level: float = 0.9) -> 
 def _welch_margin(pairs: pd.DataFrame, level: float) -> pd.Series:
     a, b = pairs["var"] / pairs["size"], pairs["var_alone"] / pairs["size_alone"]
     freedom = (a + b) ** 2 / (a**2 / (pairs["size"] - 1) + b**2 / (pairs["size_alone"] - 1))
-    return np.sqrt(a + b) * stats.t.ppf((1 + level) / 2, freedom.fillna(1))
+    return np.sqrt(a + b) * stdtrit(freedom.fillna(1), (1 + level) / 2)
 
 
 def _sentences(frame: pd.DataFrame, parameters: list[str], level: float) -> str:

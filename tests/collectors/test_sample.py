@@ -1,6 +1,5 @@
 import json
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -25,11 +24,8 @@ def seconds(exp):
 
 
 @pytest.fixture(scope="module")
-def cc(need):
+def cc(need, perf):
     """The C compiler, where perf may be used."""
-    tried = subprocess.run([need("perf"), "stat", "-e", "cpu-clock", "true"], capture_output=True)
-    if tried.returncode:
-        pytest.skip("perf has no permission here (kernel.perf_event_paranoid, or a container)")
     return need("cc")
 
 

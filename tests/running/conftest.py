@@ -119,7 +119,7 @@ def slurm(need, lacking, until):
     )
     need("sbatch")
     if os.geteuid():
-        pytest.skip("starting Slurm needs root")
+        lacking("starting Slurm needs root")
     with ExitStack() as stack:
         # Not under pytest's folder, since the path of a socket must be short.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
