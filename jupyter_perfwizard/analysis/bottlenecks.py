@@ -95,7 +95,7 @@ def bottlenecks(
     Rank the call paths by their own cost at a target such as `{"p": 4096}`.
 
     A parameter that `at` leaves out is answered for each of its measured values. Without `at`,
-    the target is 16 times the largest run. `level` is the probability of the intervals.
+    the target is up to 16 times the largest run. `level` is the probability of the intervals.
     """
     models = expect_models(models, "bottlenecks")
     scale.check_fraction("level", level, 0.9)

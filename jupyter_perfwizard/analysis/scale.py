@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -40,12 +41,21 @@ def scale_parameter(data: Dataset) -> str | None:
 
 
 def default_target(models: ModelSet) -> dict[str, float]:
-    """The largest measured values, and 16 times that of the parameter that users scale."""
+    """The largest measured values, and up to 16 times that of the parameter that users scale."""
     scaled = scale_parameter(models)
     return {
-        name: models.levels(name)[-1] * (DEFAULT_REACH if name == scaled else 1)
+        name: _far_from(models.levels(name)) if name == scaled else models.levels(name)[-1]
         for name in models.numeric_parameters
     }
+
+
+def _far_from(levels: Sequence[float]) -> float:
+    """On a log axis, at most twice the measured range away: 72 to 92 says nothing of 1,472."""
+    first, last = levels[0], levels[-1]
+    if first <= 0 or (last / first) ** 2 >= DEFAULT_REACH:
+        return last * DEFAULT_REACH
+    far = last * (last / first) ** 2
+    return math.ceil(far) if float(last).is_integer() else far
 
 
 def with_categories(models: ModelSet, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

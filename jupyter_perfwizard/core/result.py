@@ -73,9 +73,13 @@ class Result(ABC):
     def _remarks(self, hidden_rows: int) -> list[str]:
         findings = worst_first(self.findings)
         remarks = [f"{hidden_rows:,} more rows in .to_frame()"] if hidden_rows else []
-        remarks += [f"{f.severity}: {f}" for f in findings[:SHOWN_FINDINGS]]
-        if len(findings) > SHOWN_FINDINGS:
-            remarks.append(f"{len(findings) - SHOWN_FINDINGS:,} more findings in .findings")
+        kinds: dict[object, Finding] = {}
+        for f in findings:  # One of a kind of note, so that it does not crowd out the others.
+            kinds.setdefault(f.remedy if f.severity == "info" and f.remedy else f, f)
+        shown = list(kinds.values())[:SHOWN_FINDINGS]
+        remarks += [f"{f.severity}: {f}" for f in shown]
+        if len(findings) > len(shown):
+            remarks.append(f"{count_text(len(findings) - len(shown), 'more finding')} in .findings")
         return remarks
 
     def __repr__(self) -> str:

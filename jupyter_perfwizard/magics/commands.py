@@ -34,7 +34,7 @@ class PerfwizardMagics(Magics):
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="the target; by default 16 times the largest run",
+        help="the target; by default up to 16 times the largest run",
     )
     @argument(
         "-b",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import sys
 import time
 
 from IPython.display import display
@@ -45,7 +46,8 @@ class StatusLine:
         self._handle = display({"text/plain": "Starting"}, raw=True, display_id=True)
 
     def __call__(self, text: str) -> None:
-        text = f"{text} ({time.monotonic() - self._start:.0f} s)"
+        if "ipykernel" in sys.modules:  # A terminal prints each update on a line of its own.
+            text = f"{text} ({time.monotonic() - self._start:.0f} s)"
         if text != self._text:
             self._text = text
             self._handle.update({"text/plain": text}, raw=True)

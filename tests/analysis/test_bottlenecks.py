@@ -260,3 +260,9 @@ def test_main_stands_for_the_whole_beside_stray_roots():
     rows = [(p, path, "time", cost * p) for path, cost in laws.items() for p in (1, 2, 4, 8, 16)]
     models = pw.fit(pw.read(pd.DataFrame(rows, columns=["p", "callpath", "metric", "value"])))
     assert "the predicted time is 320" in pw.bottlenecks(models, at={"p": 32}).summary()
+
+
+@pytest.mark.parametrize(("sizes", "target"), [([4, 8, 16], 256), ([72, 80, 92], 151)])
+def test_the_default_target_is_nearer_where_the_runs_span_little(sizes, target):
+    models = pw.fit(pw.read(pd.DataFrame({"n": sizes, "time": [1.0, 2.0, 4.0]})))
+    assert pw.bottlenecks(models).to_frame()["n"].tolist() == [target]

@@ -101,3 +101,9 @@ def test_intervals_widen_in_a_difference_and_vanish_in_a_cancellation(measured):
     assert max(width(a), width(b)) < width(a - b) < width(a) + width(b)
     assert width(a - a) == 0
     assert width(a * 3) == pytest.approx(3 * width(a))
+
+
+def test_many_notes_of_one_kind_do_not_hide_the_others():
+    shown = repr(pw.fit(pw.example()))
+    assert shown.count("slow outlier") == 1
+    assert "no law is known to hold" in shown
