@@ -17,7 +17,7 @@ from jupyter_perfwizard.core.roles import Roles
 EXAMPLES = {
     "heat": "An MPI heat solver on an n x n grid, on p ranks simulated by SimGrid.",
     "particles": "The Python program of `perfwizard demo` with n particles, measured on one core "
-    "of an AMD EPYC.",
+    "of an Intel Xeon.",
 }
 _ROLES = {"heat": Roles(processors="p", scaling="strong")}
 
