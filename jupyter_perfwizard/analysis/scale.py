@@ -60,6 +60,8 @@ def _far_from(levels: Sequence[float]) -> float:
 
 def with_categories(models: ModelSet, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """Each point once for every variant that it fits, and the number of that variant."""
+    if not models.categorical_parameters:
+        return table[models.parameters].reset_index(drop=True), np.zeros(len(table), np.int64)
     marker = "\0variant"
     variants = models.variants.assign(**{marker: range(len(models.variants))})
     named = [name for name in models.variants if name in table]

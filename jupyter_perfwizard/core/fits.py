@@ -84,7 +84,8 @@ class Fits(Curves):
         )
 
     def values(self, points: Points) -> np.ndarray:
-        return self._at(points, 1, lambda block, x: _summary(block, x, ()))[..., 0]
+        lean = replace(self, blocks=tuple(block.without_errors() for block in self.blocks))
+        return lean._at(points, 1, lambda block, x: _summary(block, x, ()))[..., 0]
 
     def predict(self, points: Points, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         shares = ((1 - level) / 2, (1 + level) / 2)
@@ -130,14 +131,13 @@ class Fits(Curves):
 
     def batches(self, segment: int = 0, numbers: int = 0) -> Iterator[tuple[np.ndarray, Block]]:
         """Models that share their points, and their block; each may need `numbers` more."""
-        owners = pd.Series(self.pieces.block[:, segment])
-        for owner, models in owners.groupby(owners).indices.items():
-            if owner >= 0:
-                block = self.blocks[owner]
-                for part in row_blocks(
-                    len(models), _NUMBERS_PER_OUTCOME * len(block.design) + numbers
-                ):
-                    yield models[part], block.take(self.pieces.row[models[part], segment])
+        owners = self.pieces.block[:, segment]
+        order = np.argsort(owners, stable=True)[np.count_nonzero(owners < 0) :]
+        numbered, starts = np.unique(owners[order], return_index=True)
+        for owner, models in zip(numbered, np.split(order, starts)[1:], strict=True):
+            block = self.blocks[owner]
+            for part in row_blocks(len(models), _NUMBERS_PER_OUTCOME * len(block.design) + numbers):
+                yield models[part], block.take(self.pieces.row[models[part], segment])
 
     def _at(
         self, points: Points, width: int, compute: Callable[[Block, np.ndarray], np.ndarray]

@@ -120,6 +120,11 @@ class Block:
     def take(self, rows: Any) -> Block:
         return replace(self, samples=self.samples[rows], forms=self.forms[rows])
 
+    def without_errors(self) -> Block:
+        """Quicker to copy and to evaluate, where only the means of the outcomes are wanted."""
+        empty = self.forms.covariance[..., :0, :0]
+        return replace(self, forms=replace(self.forms, covariance=empty))
+
     def outcomes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's squashed mean and deviation, as (candidates, series, points)."""
         shape = (*self.forms.weight.shape[::-1], len(x))
@@ -150,12 +155,15 @@ class Block:
     ) -> tuple[np.ndarray, np.ndarray]:
         floor = self.samples.floor[rows, None]
         values, gradient = self.vocabulary.evaluate(forms.link, forms.terms, forms.coefficients, x)
-        gradient /= np.hypot(values, floor)[:, None]
         means, left = squash(values, floor), np.ones(len(x))
         if drift:
             carry, left = self.design.kriging(drift, x)
             residuals, slopes = self._residuals(rows, forms)
             means += residuals @ carry
+        if not forms.covariance.size:
+            return means, np.zeros_like(means)
+        gradient /= np.hypot(values, floor)[:, None]
+        if drift:
             gradient -= (slopes.reshape(-1, len(carry)) @ carry).reshape(gradient.shape)
         of_coefficients = np.einsum("fmp,fmp->fp", forms.covariance @ gradient, gradient)
         outside, varied = self.design.outside(x) ** 2, self.design.counts > 1

@@ -36,12 +36,15 @@ def expand(models: ModelSet, target: Target | None) -> pd.DataFrame:
         raise PerfwizardError(f'{target!r} is not a target. Write it like {{"{example}": 4096}}.')
     columns = {name: _checked(models, name, values) for name, values in target.items()}
     if isinstance(target, pd.DataFrame):
-        factors = [pd.DataFrame(columns, index=range(len(target)))]
+        factors = [(len(target), columns)]
     else:
-        factors = [pd.DataFrame({name: values}) for name, values in columns.items()]
-    left_out = [name for name in models.numeric_parameters if name not in columns]
-    factors += [pd.DataFrame({name: models.levels(name)}, dtype=float) for name in left_out]
-    size = math.prod(map(len, factors))
+        factors = [(len(values), {name: values}) for name, values in columns.items()]
+    for name in models.numeric_parameters:
+        if name not in columns:
+            levels = np.array(models.levels(name), float)
+            factors.append((len(levels), {name: levels}))
+    lengths = [length for length, _ in factors]
+    size = math.prod(lengths)
     if not size:
         raise PerfwizardError("The target has no points. Give each parameter a value.")
     limits.refuse_above(
@@ -50,10 +53,10 @@ def expand(models: ModelSet, target: Target | None) -> pd.DataFrame:
         "The number of predictions",
         "Ask for fewer points, or select fewer call paths.",
     )
-    points = pd.DataFrame(index=range(1))
-    for factor in factors:
-        points = points.merge(factor, how="cross")
-    return points.drop_duplicates(ignore_index=True) if len(points.columns) else points
+    places = zip(np.indices(lengths).reshape(len(lengths), size), factors, strict=True)
+    crossed = {name: values[place] for place, (_, own) in places for name, values in own.items()}
+    points = pd.DataFrame(crossed, index=range(size))
+    return points.drop_duplicates(ignore_index=True) if crossed and size > 1 else points
 
 
 def _checked(models: ModelSet, name: Any, given: Any) -> np.ndarray:

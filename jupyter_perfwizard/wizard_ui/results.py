@@ -302,3 +302,9 @@ class Results(Choices):
         self.diagnosis  # noqa: B018
         with self.busy("Ranking…"):
             self.predicted_tree  # noqa: B018
+            self._first_sweep  # noqa: B018
+
+    @derived(*FIT, "metric")
+    def _first_sweep(self) -> pd.DataFrame:
+        """It leaves every model's values at the scales that later sweeps draw from."""
+        return self.ranking.over_scale()
