@@ -1,6 +1,8 @@
 /* exchanges ROWS BYTES STEPS [halo]: a periodic 2-D halo exchange on a grid of ROWS rows, and
- * unless "halo" is given also a ring, a tree and two all-to-alls. Each message has BYTES. */
+ * unless "halo" is given also a ring, a tree and two all-to-alls. Each message has BYTES.
+ * With "halo", it prints the seconds in the exchanges, as the mean over the ranks. */
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +11,7 @@
 
 static int rank, size, bytes;
 static char *in, *out;
+static double seconds;
 
 OWN_FRAME void halo(int rows, int step) {
     int columns = size / rows, row = rank / columns, first = row * columns;
@@ -17,6 +20,7 @@ OWN_FRAME void halo(int rows, int step) {
     int count = 0;
     MPI_Request requests[8];
     memset(out, step, 4 * bytes);
+    seconds -= MPI_Wtime();
     for (int i = 0; i < 4; i++)
         if (neighbours[i] != rank)
             MPI_Irecv(in + i * bytes, bytes, MPI_BYTE, neighbours[i], i ^ 1, WORLD,
@@ -26,6 +30,7 @@ OWN_FRAME void halo(int rows, int step) {
             MPI_Isend(out + i * bytes, bytes, MPI_BYTE, neighbours[i], i, WORLD,
                       &requests[count++]);
     MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    seconds += MPI_Wtime();
 }
 
 #define shift(by)                                                              \
@@ -57,6 +62,10 @@ int main(int argc, char **argv) {
         everyone();
         tree();
         MPI_Alltoall(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, WORLD);
+    }
+    if (argc > 4) {
+        PMPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+        if (rank == 0) printf("seconds %g\n", seconds / size);
     }
     MPI_Finalize();
     return 0;
