@@ -22,7 +22,7 @@ def main():
     plan = pw.design({"size": [800, 8000, 24_000, 80_000, 240_000, 800_000]}, repeat=5)
     alone = pw.run(command, plan, ranks=2, extract={"seconds": "seconds"}, progress=False)
     exp = pw.run(command, plan, ranks=2, collect="mpi", progress=False)
-    frame = pw.messages(exp).efficiency(machine).to_frame()
+    frame = pw.messages(exp).efficiency(machine).to_frame().query("callpath == 'main->halo'")
     table = frame.groupby("size")[["expected", "measured", "waiting"]].median()
     table["alone"] = alone.select(metric="seconds").to_frame().groupby("size")["value"].median()
     table["error"] = table["expected"] / table["alone"] - 1
