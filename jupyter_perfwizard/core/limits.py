@@ -7,6 +7,7 @@ from jupyter_perfwizard.core.errors import PerfwizardError
 FILE_BYTES = 4 * 2**30
 EXPANDED_BYTES = 8 * 2**30
 MANIFEST_BYTES = 256 * 2**20
+LINE_LENGTH = 4_000_000
 CALLPATH_DEPTH = 5_000
 JSON_DEPTH = 200
 FORMULA_LENGTH = 2_000

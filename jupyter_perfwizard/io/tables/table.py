@@ -67,6 +67,14 @@ def no_table(where: str, has_numbers: bool) -> PerfwizardError:
     )
 
 
+def refuse_too_wide(columns: int, where: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise PerfwizardError(
+            f"{where} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Use a "
+            "row for each call path."
+        )
+
+
 def from_cells(
     titles: Sequence[str], cells: pd.DataFrame, place: str, separator: str = ""
 ) -> Table:
@@ -76,11 +84,7 @@ def from_cells(
     Cells that were typed or saved as text have a `separator`. The rest keep their exact names.
     """
     where = place.rpartition(",")[0]
-    if cells.shape[1] > MOST_COLUMNS:
-        raise PerfwizardError(
-            f"{where} has {cells.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}. Use a "
-            "row for each call path."
-        )
+    refuse_too_wide(cells.shape[1], where)
     columns = {i: _cleaned(cells.iloc[:, i]) for i in range(cells.shape[1])}
     frame = pd.DataFrame(columns, copy=False)
     if all(column.hasnans for column in columns.values()):

@@ -12,10 +12,17 @@ from collections.abc import Sequence
 import pandas as pd
 import pyarrow.csv
 
+from jupyter_perfwizard.core import limits
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.io.tables.header import FIRST_ROWS, Header, find_header, has_number, width
-from jupyter_perfwizard.io.tables.table import Table, from_cells, no_table
+from jupyter_perfwizard.io.tables.table import (
+    MOST_COLUMNS,
+    Table,
+    from_cells,
+    no_table,
+    refuse_too_wide,
+)
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _CELLS = {
@@ -28,17 +35,22 @@ _NO_DATA = re.compile(
     r"\n[ \t]*+(?:#|//|% |```|\"?sep=|[+|: ]*+[-=─]{2}[-=─+|: \t]*+(?=\n|$))[^\n]*+"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_LONGEST_LINE = 100_000
 
 
 def read_table(text: str, where: str) -> Table:
     text = (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\0", "")
     # Such lines are emptied, not removed, so that the others keep their numbers.
     data = _NO_DATA.sub("\n", text)
-    if first := _NO_DATA.match("\n" + data[:_LONGEST_LINE]):
+    if first := _NO_DATA.match("\n" + data[: limits.LINE_LENGTH]):
         data = data[first.end() - 1 :]
     count = data.count("\n", 0, len(data) - len(data.lstrip())) + 2 * FIRST_ROWS
     lines, raw = _first_lines(data, count), _first_lines(text, count)
+    longest, what = max(map(len, raw)), f"The length of a line of {where}"
+    limits.refuse_above(longest, limits.LINE_LENGTH, what, "Save a table with a row on each line.")
+    if longest > MOST_COLUMNS:
+        styles = [style for style in _SEPARATORS if any(style in line for line in lines)]
+        widths = (len(_split(line, style)) for style in styles or ["spaces"] for line in lines)
+        refuse_too_wide(max(widths), where)
     layout = _find_layout(lines, raw)
     if layout is None:
         raise no_table(where, any(has_number(re.split(r"[\s,;|]", line)) for line in lines[:50]))
@@ -56,10 +68,13 @@ def _first_lines(text: str, count: int) -> list[str]:
 
 
 def _split(line: str, style: str) -> list[str]:
-    line = line[:_LONGEST_LINE]
     if style in _CELLS:
         return [cell.strip('"') for cell in _CELLS[style].findall(line)]
-    cells = next(csv.reader([line], delimiter=style, skipinitialspace=style != "\t"), [])
+    try:
+        cells = next(csv.reader([line], delimiter=style, skipinitialspace=style != "\t"), [])
+    except csv.Error:  # A cell is too long for the csv module, and its start tells the layout.
+        start = line[: csv.field_size_limit()]
+        return _split(start, style) if start != line else [line]
     return [cell.strip() for cell in cells]
 
 

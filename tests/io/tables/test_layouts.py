@@ -186,3 +186,23 @@ def test_parquet_and_frames_with_an_index_or_special_types(tmp_path):
         before = given.copy()
         assert values(pw.read(given)) == VALUES
         pd.testing.assert_frame_equal(given, before)
+
+
+def test_a_header_of_many_long_names_is_read_whole(tmp_path):
+    names = [f"time_in_{'x' * 700}_{i}" for i in range(200)]
+    rows = [["p", *names], *([str(p), *[f"{p}.5"] * len(names)] for p in (2, 4, 8))]
+    (tmp_path / "wide.csv").write_text("\n".join(map(",".join, rows)))
+    frame = pw.read(tmp_path / "wide.csv", parameters=["p"]).to_frame()
+    assert len(frame) == 3 * len(names)
+    assert (frame["value"] == frame["p"] + 0.5).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("a," * 30_000 + "\n" + "1," * 30_000, "30,001 columns"), ("p," + "a" * 4_000_000, "length")],
+    ids=["columns", "characters"],
+)
+def test_a_table_that_is_too_wide_is_refused(tmp_path, text, words):
+    (tmp_path / "wide.csv").write_text(text)
+    with pytest.raises(pw.PerfwizardError, match=words):
+        pw.read(tmp_path / "wide.csv")
