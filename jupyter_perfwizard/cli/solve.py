@@ -40,7 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from jupyter_perfwizard.analysis.wording import with_intervals_as_text
 
-    space, baseline = map(options.parse_assignments, (args.space, args.baseline))
+    space = options.parse_assignments(args.space, steps=False)
+    baseline = options.parse_assignments(args.baseline)
     names = ("minimize", "maximize", "where", "per", "confidence", "metric", "callpath", "level")
     settings = {name: getattr(args, name) for name in names}
     solution = pw.solve(options.models(args), space, baseline=baseline, **settings)

@@ -12,6 +12,7 @@ import numpy as np
 
 from jupyter_perfwizard.core import units
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
+from jupyter_perfwizard.core.ranges import typed_range
 from jupyter_perfwizard.core.selecting import as_list
 
 _SEPARATOR = re.compile(r"^-{3,}[ \t]*$\n?", re.MULTILINE)
@@ -34,7 +35,9 @@ def assignments(texts: Iterable[str], variables: Mapping[str, Any]) -> dict[str,
         if name in found:
             raise PerfwizardError(f"{name} is given twice. Put all its values in one list.")
         parts = values.strip("[](),").split(",")
-        found[name] = [value for part in parts for value in _values(part, variables)]
+        found[name] = [
+            value for part in parts for value in typed_range(part, name) or _values(part, variables)
+        ]
         if len({isinstance(value, str) for value in found[name]}) != 1:
             raise PerfwizardError(f'"{text}" should have only numbers, or only names. Correct it.')
     return found

@@ -47,3 +47,17 @@ def test_design_writes_a_script(capsys, monkeypatch):
     assert Path("runs/t2.r1/stdout.txt").read_text() == "x=2\n"
     assert main([*script, "--script", "slurm", "--account", "physics"]) == 0
     assert "#SBATCH --account=physics\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("typed", "values"),
+    [
+        ("2..16", [2, 4, 8, 16]),
+        ("1,10..30+10", [1, 10, 20, 30]),
+        ("1e+1..1e+3x10", [10, 100, 1000]),
+        ("../a,b/../c", ["../a", "b/../c"]),
+    ],
+)
+def test_a_range_gives_its_values_and_a_path_stays_text(typed, values, capsys):
+    assert main(["design", f"x={typed}", "--format", "csv"]) == 0
+    assert sorted(pd.read_csv(io.StringIO(capsys.readouterr().out))["x"]) == values

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 from jupyter_client.manager import KernelManager
 
+from jupyter_perfwizard.magics.arguments import assignments
+
 
 @pytest.fixture(scope="module")
 def kernel(tmp_path_factory, pytestconfig):
@@ -145,3 +147,7 @@ def test_the_wizard_opens_on_a_variable(kernel):
     shown = kernel("%perfwizard exp -o wizard")
     assert shown.ok
     assert "application/vnd.jupyter.widget-view+json" in shown.types
+
+
+def test_a_range_gives_its_values():
+    assert assignments(["n=100..400,k=1..3+1"], {}) == {"n": [100, 200, 400], "k": [1, 2, 3]}

@@ -1,0 +1,44 @@
+"""Numbers and ranges as users type them, alike in the wizard, a magic and the command line."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from jupyter_perfwizard.core.errors import PerfwizardError
+
+MOST_VALUES = 1000
+RANGES = "Write a range as 2..64 (doubling), 10..1000 x10 or 100..500 +100."
+_RANGE = re.compile(
+    r"([^\s/]+?)\s*\.{2,3}\s*(\S+?)(?:\s*([x×*]|(?<!\de)\+)\s*(\S+))?", re.IGNORECASE
+)
+
+
+def as_number(text: str) -> int | float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    if not math.isfinite(value):
+        return None
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def typed_range(text: str, name: str) -> list[int | float] | None:
+    """The values in "2..64" or "100..500 +100". None unless a number and dots begin the text."""
+    match = _RANGE.fullmatch(text)
+    first = as_number(match[1]) if match else None
+    if match is None or first is None:
+        return None
+    last, step, added = as_number(match[2]), as_number(match[4] or "2"), match[3] == "+"
+    if last is None or step is None:
+        raise PerfwizardError(f'"{text}" is no range of {name}. {RANGES}')
+    subject = f'The range "{text}" of {name}'
+    if last < first or (step <= 0 if added else step <= 1 or first <= 0):
+        raise PerfwizardError(f"{subject} never reaches its end. {RANGES}")
+    steps = (last - first) / step if added else math.log(last / first, step)
+    if steps >= MOST_VALUES:
+        raise PerfwizardError(f"{subject} has over {MOST_VALUES:,} values. Take larger steps.")
+    inner = range(math.ceil(steps - 1e-9))
+    points = [*(first + i * step if added else first * step**i for i in inner), last]
+    return [as_number(f"{point:.12g}") or 0 for point in points]
