@@ -69,7 +69,8 @@ def chosen_collectors(collect: Choice | None) -> dict[str, dict[str, Any]]:
 def attach_all(chosen: Mapping[str, Mapping[str, Any]], context: Context) -> list[Attachment]:
     """Prepare the collectors. Those that share a library give one attachment."""
     attachments: list[Attachment] = []
-    for name, options in chosen.items():
+    # The cache collector refuses company, and does so before another one is built.
+    for name, options in sorted(chosen.items(), key=lambda pair: pair[0] != "cache"):
         attach = importlib.import_module(f"{__package__}.{name}").attach
         known = list(inspect.signature(attach).parameters)[1:]
         for option in options:
