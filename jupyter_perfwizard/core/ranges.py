@@ -25,13 +25,13 @@ def as_number(text: str) -> int | float | None:
 
 
 def typed_range(text: str, name: str) -> list[int | float] | None:
-    """The values in "2..64" or "100..500 +100". None unless a number and dots begin the text."""
+    """The values in "2..64" or "100..500 +100". None for text that is not meant as a range."""
     match = _RANGE.fullmatch(text)
-    first = as_number(match[1]) if match else None
-    if match is None or first is None:
+    if match is None:
         return None
-    last, step, added = as_number(match[2]), as_number(match[4] or "2"), match[3] == "+"
-    if last is None or step is None:
+    first, last, step = (as_number(side) for side in (match[1], match[2], match[4] or "2"))
+    added = match[3] == "+"
+    if first is None or last is None or step is None:
         raise PerfwizardError(f'"{text}" is no range of {name}. {RANGES}')
     subject = f'The range "{text}" of {name}'
     if last < first or (step <= 0 if added else step <= 1 or first <= 0):

@@ -9,7 +9,7 @@ from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.ranges import RANGES, as_number, typed_range
 
 Value = int | float | str
-_MISTYPED = re.compile(r"\w+\s*\.\.+\s*\w.*|\d+\s*([-–:^]|\*\*)\s*\d+|[\d.]+\s*[kKMG]")
+_MISTYPED = re.compile(r"\d+\s*([-–:^]|\*\*)\s*\d+|[\d.]+\s*[kKMG]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 

@@ -61,3 +61,9 @@ def test_design_writes_a_script(capsys, monkeypatch):
 def test_a_range_gives_its_values_and_a_path_stays_text(typed, values, capsys):
     assert main(["design", f"x={typed}", "--format", "csv"]) == 0
     assert sorted(pd.read_csv(io.StringIO(capsys.readouterr().out))["x"]) == values
+
+
+@pytest.mark.parametrize("typed", ["2^3..2^8", "1.5k..8k", "few..many", "4..many"])
+def test_a_mistyped_range_is_refused_and_no_category(typed, capsys):
+    assert main(["design", f"x={typed}"]) == 2
+    assert "is no range of x" in capsys.readouterr().err
