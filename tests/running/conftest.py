@@ -60,6 +60,12 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def findings():
+    """An experiment's findings, less the one that depends on what else this machine is doing."""
+    return lambda exp: [f for f in exp.findings if "competed for the cores" not in f.cause]
+
+
+@pytest.fixture(scope="session")
 def until():
     def until(condition, seconds=60):
         deadline = time.monotonic() + seconds

@@ -88,11 +88,11 @@ def test_a_program_beside_the_caller_can_run_in_its_own_folder():
     assert Path("runs/n1.r1/made").exists()
 
 
-def test_a_failed_run_is_kept_and_reported_and_left_out():
+def test_a_failed_run_is_kept_and_reported_and_left_out(findings):
     command = "echo {n} >> log; test -e mended || test {n} != 2 || (echo no memory >&2; exit 3)"
     exp = pw.run(command, {"n": [1, 2, 3]}, into="runs")
     assert exp.levels("n") == [1, 3]
-    (finding,) = exp.findings
+    (finding,) = findings(exp)
     assert finding.severity == "error"
     assert all(text in finding.cause for text in ("n=2", "status 3", "no memory"))
     assert pw.read("runs").findings == exp.findings
@@ -100,7 +100,7 @@ def test_a_failed_run_is_kept_and_reported_and_left_out():
     Path("mended").touch()
     assert pw.run(command, {"n": [1, 2, 3]}, into="runs").levels("n") == [1, 3]
     again = pw.run(command, {"n": [1, 2, 3]}, into="runs", retry=True)
-    assert (again.levels("n"), again.findings) == ([1, 2, 3], ())
+    assert (again.levels("n"), findings(again)) == ([1, 2, 3], [])
     assert sorted(lines("log")) == ["1", "2", "2", "3"]
     assert Path("runs/failed/n2.r1.1/stderr.txt").read_text() == "no memory\n"
 
@@ -206,11 +206,11 @@ def test_a_program_that_was_rebuilt_midway_is_reported():
     assert "program changed" in exp.findings[0].cause
 
 
-def test_a_profile_in_the_run_folder_is_read():
+def test_a_profile_in_the_run_folder_is_read(findings):
     Path("app.py").write_text("def solve(): sum(range(1000))\nsolve()\nprint('main;fake 1')")
     exp = pw.run(f"{PYTHON} -m cProfile -o {{run_dir}}/app.prof app.py", {"n": [1]})
     assert any(path.startswith("main->") and "solve" in path for path in exp.callpaths)
-    assert not exp.findings
+    assert not findings(exp)
 
 
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
@@ -241,9 +241,9 @@ def test_a_collector_joins_the_run(mpi_program):
     assert len(exp.select(callpath="main", metric="time").values) == 1
 
 
-def test_more_ranks_than_cores_get_a_warning():
+def test_more_ranks_than_cores_get_a_warning(findings):
     exp = pw.run("true", {"t": [1, 100_000]}, threads="t")
-    (finding,) = exp.findings
+    (finding,) = findings(exp)
     assert "(t=100000), more ranks and threads" in finding.cause
 
 
