@@ -26,7 +26,9 @@ def execute(tmp_path, monkeypatch):
     def execute(name, expression="0"):
         notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
         notebook.cells.append(nbformat.v4.new_code_cell(f"print(repr(({expression})))"))
-        NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+        place = {"metadata": {"path": tmp_path}}
+        # A busy kernel may send one line of output in several parts.
+        NotebookClient(notebook, timeout=300, resources=place, coalesce_streams=True).execute()
         *outputs, value = (out for cell in notebook.cells for out in cell.get("outputs", []))
         shown = "\n".join(out.get("text") or out.data.get("text/plain", "") for out in outputs)
         return shown, ast.literal_eval(value.text)

@@ -27,7 +27,7 @@ def kernel(tmp_path_factory, pytestconfig):
             content = message["content"]
             data = content.get("data", {})
             seen.types |= set(data)
-            seen.text += content.get("text", "") + data.get("text/plain", "") + "\n"
+            seen.text += content.get("text") or data.get("text/plain", "") + "\n"
             seen.text += "\n".join(content.get("traceback", []))
             if seen.when and seen.when in seen.text:
                 seen.when = None
