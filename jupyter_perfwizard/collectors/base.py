@@ -63,14 +63,18 @@ def chosen_collectors(collect: Choice | None) -> dict[str, dict[str, Any]]:
         if name not in COLLECTORS:
             raise unknown("collector", name, COLLECTORS)
     options = collect if isinstance(collect, Mapping) else {}
+    if "cache" in names and len(set(names)) > 1:
+        raise PerfwizardError(
+            "The cache collector runs the program in a simulator, where other collectors would "
+            "measure that. Give it a pw.run of its own."
+        )
     return {name: dict(options.get(name) or {}) for name in COLLECTORS if name in names}
 
 
 def attach_all(chosen: Mapping[str, Mapping[str, Any]], context: Context) -> list[Attachment]:
     """Prepare the collectors. Those that share a library give one attachment."""
     attachments: list[Attachment] = []
-    # The cache collector refuses company, and does so before another one is built.
-    for name, options in sorted(chosen.items(), key=lambda pair: pair[0] != "cache"):
+    for name, options in chosen.items():
         attach = importlib.import_module(f"{__package__}.{name}").attach
         known = list(inspect.signature(attach).parameters)[1:]
         for option in options:

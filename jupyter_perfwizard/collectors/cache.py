@@ -14,11 +14,6 @@ _POSSIBLE = [2**power for power in range(21)]
 
 def attach(context: Context, kibibytes: Sequence[int] = tuple(_POSSIBLE[2:18])) -> Attachment:
     """`kibibytes` are the sizes of cache. One pass of the program simulates two of them."""
-    if len(context.chosen) > 1:
-        raise PerfwizardError(
-            "The cache collector runs the program in a simulator, where other collectors would "
-            "measure that. Give it a pw.run of its own."
-        )
     given = list(kibibytes) if isinstance(kibibytes, list | tuple | range) else []
     if any(size not in _POSSIBLE for size in given) or len(set(given)) < 2:
         raise PerfwizardError(
