@@ -86,7 +86,8 @@ class LeastSquares:
 
 
 def _whiten(block: Block, values: np.ndarray) -> np.ndarray:
-    whitened = values.copy()
+    weight = block.samples.weight
+    whitened = values * (weight[:, None] if values.ndim > 2 else weight)
     for drift in range(1, block.design.drifts):
         rows = block.forms.drift[:, 0] == drift
         whitened[rows] = block.design.whiten(drift, values[rows])
@@ -139,7 +140,9 @@ def statistics(block: Block) -> dict[str, np.ndarray]:
 def _aicc(block: Block, linear: Linear, fit: LeastSquares) -> np.ndarray:
     points, size = len(block.design), linear.used.sum(axis=1)
     volumes = np.array([block.design.log_volume(drift) for drift in range(block.design.drifts)])
-    volume = volumes[block.forms.drift[:, 0]] + np.log(linear.scale).sum(axis=1)
+    drift = block.forms.drift[:, 0]
+    volume = np.where(drift, volumes[drift], -np.log(block.samples.weight).sum(axis=1))
+    volume += np.log(linear.scale).sum(axis=1)
     aic = points * (np.log(2 * np.pi * fit.rss / points) + 1) + 2 * volume + 2 * size
     corrected = aic + 2 * size * (size + 1) / (fit.freedom - 1)
     return np.where((fit.freedom > 1) & np.isfinite(corrected), corrected, np.nan)

@@ -16,6 +16,7 @@ from jupyter_perfwizard.core.formula import Expr
 LARGEST_CORRECTION = 9.0  # Of the log of a value.
 WIDEST = 3.0  # The deviation of the log of a value that the data leaves open.
 UNSEEN_DOUBT = 0.7  # Per doubling of a parameter that a series has at one value only.
+LASTING_ERROR = 0.01  # Of a point, however often it is run.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,14 @@ class Samples(Arrays):
     @property
     def noise_of_mean(self) -> np.ndarray:
         return self.noise * (1 / self.count).mean(axis=1)
+
+    @property
+    def weight(self) -> np.ndarray:
+        """The factor that gives the errors of points with unlike repetitions one variance."""
+        if (self.count == self.count[:, :1]).all():
+            return np.ones(self.count.shape)
+        variance = self.noise[:, None] / self.count + LASTING_ERROR**2
+        return np.sqrt(variance.mean(axis=1, keepdims=True) / variance)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
@@ -39,7 +39,7 @@ class Evidence:
     """Scores fits to `samples`. `plain` allows no drift: ordinary weighted least squares."""
 
     def __init__(self, design: Design, samples: Samples, plain: bool, count: bool) -> None:
-        self.design, self.noise = design, samples.noise_of_mean
+        self.design, self.noise, self.weight = design, samples.noise_of_mean, samples.weight
         noise, repeated = self.noise[:, None], samples.freedom[:, None]
         # Without repetitions, the noise may be of any order of magnitude.
         freedom = np.maximum(repeated, 0.1)
@@ -49,6 +49,13 @@ class Evidence:
         drifting = Belief(np.zeros_like(noise), np.full_like(noise, DRIFT_FREEDOM), squares)
         self.beliefs += [drifting] * (0 if plain else design.drifts - 1)
 
+    def whiten(self, drift: int, values: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+        """With independent errors of one size. The `rows` are along the first axis, if several."""
+        if drift:
+            return self.design.whiten(drift, values)
+        weight = self.weight[rows]
+        return values * (weight[:, None] if values.ndim > weight.ndim > 1 else weight)
+
     def log_weight(self, drift: int, rss: np.ndarray, pivots: list[np.ndarray]) -> np.ndarray:
         """`pivots` multiply to the Gram determinant of columns whose coefficients are near 1."""
         odds, freedom, squares = self.beliefs[drift]
@@ -56,6 +63,7 @@ class Evidence:
         total = np.maximum(freedom + left, 0.05)
         constant = gammaln(total / 2) - gammaln(freedom / 2) + freedom / 2 * np.log(squares)
         constant -= left / 2 * np.log(np.pi) + self.design.log_volume(drift)
+        constant += 0 if drift else np.log(self.weight).sum(axis=1, keepdims=True)
         posterior = rss + squares
         ridge = posterior * (RIDGE / total)
         volume = pivots[0] + ridge

@@ -47,7 +47,7 @@ def marginal(batch: Batch, link: int, axis: int) -> Batch | None:
     weight = 1 / scale.mean(axis=2, keepdims=True)
     weight /= weight.sum(axis=1, keepdims=True)
     mean = np.nan_to_num((values * weight).sum(axis=1) ** power, posinf=0.0)
-    count = samples.count[:, lines].sum(axis=1)
+    count = len(lines) / (1 / samples.count[:, lines]).mean(axis=1)
     spread = np.sqrt(samples.noise)[:, None] * np.hypot(mean, samples.floor[:, None])
     # Single runs on several lines are no repetitions: they tell nothing about the noise.
     count = np.where(samples.freedom[:, None] > 0, count, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -26,12 +27,14 @@ def nonlinear_pool(batch: Batch, form: Listed) -> Pool:
     inverse = np.zeros((drifts, len(samples), size, size))
     rss = np.full((drifts, len(samples)), np.inf)
     pivots = np.ones((drifts, size, len(samples), 1))
-    for row, scale in enumerate(samples.scale if size <= len(design) else []):
+    scale = samples.scale
+
+    def whitened(drift: int, row: int, values: np.ndarray) -> np.ndarray:
+        return batch.evidence.whiten(drift, values / scale[row], row)
+
+    for row in range(len(samples) if size <= len(design) else 0):
         for drift in range(drifts):
-
-            def weigh(values: np.ndarray, drift: int = drift, by: np.ndarray = scale) -> np.ndarray:
-                return design.whiten(drift, values / by)
-
+            weigh = partial(whitened, drift, row)
             best = least_squares(vocabulary, form.link, design.x, samples.mean[row], weigh)
             if best is not None:
                 coefficients[drift, row], rss[drift, row], gradient = best

@@ -76,7 +76,7 @@ class Regression:
         self.moments = [self._moments(d, weighted, response) for d in range(len(evidence.beliefs))]
 
     def _moments(self, drift: int, columns: np.ndarray, response: np.ndarray) -> list[np.ndarray]:
-        columns, response = (self.evidence.design.whiten(drift, a) for a in (columns, response))
+        columns, response = (self.evidence.whiten(drift, a) for a in (columns, response))
         gram = (columns @ np.ascontiguousarray(columns.swapaxes(1, 2))).reshape(len(columns), -1)
         gram[:, :: columns.shape[1] + 1] += self.empty
         cross = np.einsum("stn,sn->st", columns, response)
@@ -163,8 +163,9 @@ class Regression:
             missed = squash(self.measured, self.floor)[rows] - squash(fitted, self.floor[rows])
         missed = np.clip(missed, -LARGEST_CORRECTION, LARGEST_CORRECTION)
         straying = self.evidence.straying(drifts, rows, missed)
-        for drift in range(1, len(self.moments)):
-            missed[drifts == drift] = self.evidence.design.whiten(drift, missed[drifts == drift])
+        for drift in range(len(self.moments)):
+            mine = drifts == drift
+            missed[mine] = self.evidence.whiten(drift, missed[mine], rows[mine])
         return straying + self.evidence.loss(
             drifts, rows, rss, np.einsum("fn,fn->f", missed, missed)
         )

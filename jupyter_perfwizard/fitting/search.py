@@ -47,8 +47,8 @@ def _confirmed(batch: Batch, leading: Forms) -> np.ndarray:
         fitted, _ = vocabulary.evaluate(
             leading.link, leading.terms, leading.coefficients, batch.design.x
         )
-        squares = (((fitted - samples.mean) / samples.scale) ** 2).sum(axis=1)
-        ratio = squares / spare / (samples.noise_of_mean + EXACT**2)
+        variance = samples.noise[:, None] / samples.count + EXACT**2
+        ratio = (((fitted - samples.mean) / samples.scale) ** 2 / variance).sum(axis=1) / spare
     testable = (spare >= 2) & (samples.freedom >= 5) & (samples.noise_of_mean < TYPICAL_DRIFT**2)
     return testable & (fdtrc(spare, samples.freedom, ratio) > CONFIRMED)
 

@@ -82,7 +82,7 @@ def statsmodels_result(model: Model) -> Any:
         sigma = block.design.covariance(int(form.drift)) * np.outer(scale, scale)
         regression = GLS(endog, exog, sigma=sigma, hasconst=True)
     else:
-        regression = WLS(endog, exog, weights=scale**-2.0, hasconst=True)
+        regression = WLS(endog, exog, weights=(block.samples.weight[0] / scale) ** 2, hasconst=True)
     # By default, terms whose sizes differ by many powers of ten are taken for collinear.
     regression.df_model, regression.df_resid = len(names) - 1, len(endog) - len(names)
     return regression.fit(method="qr")

@@ -10,6 +10,7 @@ import jupyter_perfwizard as pw
 from tests.fitting.laws import N, P, grid, measured, said, table
 
 MANY = grid(p=np.round(2 ** np.arange(2, 9, 0.5)))
+UNEVEN = np.resize([1, 6, 2], len(MANY))
 
 
 def bending(p):
@@ -30,8 +31,20 @@ def first(models):
         (lambda: measured(MANY, lambda p: 9 + p**0.8, 0.03), "a + b*p^c", "WLS"),
         (lambda: measured(grid(p=P, n=N), lambda p, n: n / p + 1, 0.03), "a*n/p + b*p^0.1", "WLS"),
         (lambda: measured(MANY * 1e6, lambda p: 1 + (p / 1e7) ** 3, 0.03), "cubic", "WLS"),
+        (lambda: measured(MANY, lambda p: 5 + p, 0.05, UNEVEN), "linear", "WLS"),
+        (lambda: measured(MANY, lambda p: 9 + p**0.8, 0.05, UNEVEN), "a + b*p^c", "WLS"),
     ],
-    ids=["sum", "drift", "reciprocal", "power", "nonlinear", "no constant", "huge terms"],
+    ids=[
+        "sum",
+        "drift",
+        "reciprocal",
+        "power",
+        "nonlinear",
+        "no constant",
+        "huge terms",
+        "uneven",
+        "uneven nonlinear",
+    ],
 )
 def test_the_fast_statistics_agree_with_statsmodels(exp, candidates, kind):
     models = pw.fit(exp(), candidates)

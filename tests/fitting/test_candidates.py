@@ -68,6 +68,14 @@ def test_a_given_formula_is_plain_weighted_least_squares_and_is_what_predicts():
     assert at(models, p=1024, n=32).value == pytest.approx(expected @ [1, 1, 10])
 
 
+@pytest.mark.parametrize("candidates", [None, "linear"])
+def test_a_single_run_does_not_outweigh_points_with_many(candidates):
+    repeat = [12, 12, 12, 12, 1]
+    exp = measured(grid(p=P), lambda p: 3 * p, 0.1, repeat, paths=300)
+    errors = np.log(pw.fit(exp, candidates).predict(p=64).to_frame()["value"] / 192)
+    assert errors.std() < 0.035  # Weighing the points alike gives about 0.05.
+
+
 @pytest.mark.parametrize("metric", ["time", "throughput"])
 @pytest.mark.parametrize("name", MODELS)
 def test_each_named_model_recovers_its_own_formula(name, metric):
