@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 import pandas as pd
 
 from jupyter_perfwizard.core.callpath import join, split
 from jupyter_perfwizard.core.result import number_text, shorten
 
 _WIDTH = 50
+_LONGEST_SIGNATURE = 2000
+_INNERMOST = re.compile(r"(?<=[\w)])(?<!operator)(?:<[^<>]*>|\([^()]*\)(?: const)?)")
 
 
 def rounded(value: float) -> str:
@@ -26,15 +30,27 @@ def percent(share: float) -> str:
     return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
+def abbreviate(name: str, width: int) -> str:
+    """A long function name loses its arguments, then its outer scopes, and only then letters."""
+    name, found = shorten(name, _LONGEST_SIGNATURE), 1
+    while found and len(name) > width:
+        name, found = _INNERMOST.subn("", name)
+    while len(name) > width and name.partition("::")[2]:
+        name = name.partition("::")[2]
+    if len(name) <= width:
+        return name
+    return shorten(name, width) if width >= 16 else name[: width - 1] + "…"
+
+
 def short_path(callpath: str) -> str:
     """A long call path by its last frames."""
     if len(callpath) <= _WIDTH:
         return callpath
     names = split(callpath)
     if len(names) == 1:
-        return shorten(callpath, _WIDTH)
+        return abbreviate(callpath, _WIDTH)
     tail = join(names[-2:])
-    return "…->" + (tail if len(tail) <= _WIDTH else shorten(names[-1], _WIDTH))
+    return "…->" + (tail if len(tail) <= _WIDTH else abbreviate(names[-1], _WIDTH))
 
 
 def with_intervals_as_text(frame: pd.DataFrame) -> pd.DataFrame:

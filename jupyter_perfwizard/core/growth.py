@@ -82,6 +82,11 @@ class Growth:
         """The growth in one parameter while the others stay fixed."""
         return max(dict(monomial).get(name, CONSTANT) for monomial in self.monomials)
 
+    @property
+    def steepness(self) -> tuple[float, ...]:
+        """The order when all parameters grow together, by which any growths can be sorted."""
+        return max(map(_steepness, self.monomials))
+
     def only(self, names: Iterable[str]) -> Growth:
         """The growth in some parameters while the others stay fixed."""
         kept = set(names)

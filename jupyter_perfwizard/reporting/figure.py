@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from matplotlib.typing import RcKeyType
 
+from jupyter_perfwizard.analysis.wording import abbreviate
 from jupyter_perfwizard.reporting import plot as described
 from jupyter_perfwizard.reporting.plot import Band, Boxes, HeatMap, Line, Plot, Points, Rule
 from jupyter_perfwizard.reporting.scales import Scale, scales
@@ -180,8 +181,7 @@ def _write_in_boxes(axes: Axes, boxes: Boxes) -> None:
     second = axes.transData.transform(np.column_stack([boxes.right, boxes.top]))
     room = np.abs(second - first)
     for place in np.flatnonzero((room[:, 0] > 5 * size * _LETTER) & (room[:, 1] > size)).tolist():
-        text, letters = boxes.texts[place], int((room[place, 0] - 5) / (size * _LETTER))
-        text = text if len(text) <= letters else text[: letters - 1] + "…"
+        text = abbreviate(boxes.texts[place], int((room[place, 0] - 5) / (size * _LETTER)))
         at = (boxes.left[place], (boxes.bottom[place] + boxes.top[place]) / 2)
         ink = _ink_on(to_rgb(boxes.color))
         _note(axes, text, at, "data", (3, 0), color=ink, va="center_baseline")

@@ -13,7 +13,7 @@ from jupyter_perfwizard.core.result import count_text, shorten
 from jupyter_perfwizard.core.targets import numeric_points, point_text
 from jupyter_perfwizard.reporting.section import Listing
 
-CALL_PATH, FORMULA = "Call path", "Leading formula"
+CALL_PATH, FORMULA, GROWTH = "Call path", "Leading formula", "Growth"
 MOST_ROWS = 12_000
 MOST_LETTERS = 2_000_000  # In the call paths of all rows together.
 _WIDEST_PATH = 400
@@ -36,7 +36,7 @@ def model_table(ranking: Ranking, diagnosis: Diagnosis) -> Listing:
             CALL_PATH: chosen["callpath"].map(lambda path: shorten(path, width)),
             "Metric": np.array([info.label for info in models.metric_info])[metric[rows]],
             FORMULA: chosen["formula"],
-            "Growth": chosen["growth"],
+            GROWTH: chosen["growth"],
             "Prediction": value[rows],
             f"{ranking.level:.0%} from": lower[rows],
             "to": upper[rows],

@@ -14,10 +14,12 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from jupyter_perfwizard.analysis import wording
+from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.findings import Finding, worst_first
+from jupyter_perfwizard.core.growth import Growth
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.reporting.inline_svg import inline_svg
-from jupyter_perfwizard.reporting.model_table import CALL_PATH, FORMULA
+from jupyter_perfwizard.reporting.model_table import CALL_PATH, FORMULA, GROWTH
 from jupyter_perfwizard.reporting.plot import Plot
 from jupyter_perfwizard.reporting.section import Listing
 
@@ -76,8 +78,21 @@ def _cells(column: pd.Series, percent: bool) -> list[str]:
         ]
     if pd.api.types.is_numeric_dtype(column):
         return [f'<td class="n">{_number(value, percent)}</td>' for value in column]
+    if column.name == GROWTH:
+        known = sorted(column.dropna().unique(), key=_steepness)
+        cells = {
+            text: f'<td data-order="{i}">{escape(text)}</td>' for i, text in enumerate(known, 1)
+        }
+        return [cells.get(text, '<td data-order="0"></td>') for text in column]
     form = _CELLS.get(str(column.name).capitalize(), "<td>{}</td>")
     return [form.format("" if pd.isna(text) is True else escape(text)) for text in column]
+
+
+def _steepness(text: str) -> tuple[float, ...]:
+    try:
+        return Growth.parse(text).steepness
+    except PerfwizardError:  # A category's column may have this heading too.
+        return ()
 
 
 def _number(value: Any, percent: bool) -> str:

@@ -8,11 +8,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from jupyter_perfwizard.analysis.wording import abbreviate
 from jupyter_perfwizard.core.callpath import ROOT, CallTree, glob
-from jupyter_perfwizard.core.result import shorten
 
 MOST_LINES = 300
 _DEEPEST_INDENT = 12
+_WIDTH = 36  # Letters that the list shows, less one for each level.
 _SPACE = "\N{NO-BREAK SPACE}"
 
 
@@ -31,8 +32,8 @@ def tree_lines(
         wanted.append(tree.nodes[chosen])
     lines = []
     for node in _in_order(tree, wanted, cost):
-        indent = _SPACE * 3 * min(tree.depths[node], _DEEPEST_INDENT)
-        label = indent + shorten(tree.frames[node].name, 60)
+        depth = min(tree.depths[node], _DEEPEST_INDENT)
+        label = _SPACE * 3 * depth + abbreviate(tree.frames[node].name, _WIDTH - depth)
         label += "" if np.isnan(share[node]) else f"{_SPACE} {share[node]:.0%}"
         label += f"{_SPACE} (pinned)" if tree.texts[node] in pinned else ""
         lines.append((distinct(label, node), tree.texts[node]))

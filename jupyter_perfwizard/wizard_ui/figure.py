@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import bqplot as bq
 import numpy as np
 
+from jupyter_perfwizard.analysis.wording import abbreviate
 from jupyter_perfwizard.reporting.plot import (
     GREY,
     Axis,
@@ -136,7 +137,7 @@ class Drawing:
     def _inscribe(self, x: np.ndarray, y: np.ndarray, color: str, text: str, align: str) -> None:
         letters = int((np.ptp(x) / SIDE * self.pixels - 6) / LETTER)
         if text and letters >= min(4, len(text)) and np.ptp(y) > SIDE / 30:
-            text = text if len(text) <= letters else text[: letters - 1] + "…"
+            text = abbreviate(text, letters)
             at = x.mean() if align == "middle" else x.min() + 4 * SIDE / self.pixels
             self.layers[5, "text", align].append(Item(at, y.mean(), _ink_on(color), text))
 

@@ -106,6 +106,17 @@ def test_in_a_browser_names_are_text_and_tables_sort_and_filter(page):
     assert not page.trouble
 
 
+def test_growth_sorts_by_how_steep_it_is(page, simulate, tmp_path, undrawn):
+    powers = {"f": 1, "g": -1, "h": 0.5, "i": 0, "j": 2}
+    laws = {name: lambda x, k=k: x.p ** float(k) for name, k in powers.items()}
+    models = pw.fit(simulate(laws, 1, noise=0, p=[1, 2, 4, 8, 16]))
+    page = page.context.browser.new_page()
+    page.goto(pw.report(models, tmp_path / "growth.html").as_uri())
+    page.locator(".models th button", has_text="Growth").click()
+    rows = page.locator(".models tbody .tail").all_text_contents()
+    assert rows == sorted(powers, key=powers.get)
+
+
 def test_a_long_table_shows_its_head_but_sorts_all_its_rows(page, simulate, tmp_path, undrawn):
     laws = {f"f{i}": lambda x, i=i: 1.1**i * x.p for i in range(210)}
     file = pw.report(pw.fit(simulate(laws, 1, noise=0, p=[1, 2, 4])), tmp_path / "long.html")

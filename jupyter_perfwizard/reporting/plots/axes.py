@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
-from jupyter_perfwizard.analysis.wording import amount, rounded
+from jupyter_perfwizard.analysis.wording import abbreviate, amount, rounded
 from jupyter_perfwizard.core.callpath import split
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.core.result import shorten
@@ -87,11 +87,10 @@ def short_names(callpaths: Sequence[str], width: int = NAME_WIDTH) -> list[str]:
     repeated = Counter(path[-1] for path in paths)
     labels = []
     for *callers, name in paths:
-        label = shorten(name, width)
+        label = abbreviate(name, width)
         if callers and (repeated[name] > 1 or name.startswith("MPI_")):
-            label = shorten(name, 2 * width // 3)
-            caller, room = callers[-1], max(width - len(label) - 4, 8)
-            label += " in " + (caller if len(caller) <= room else caller[: room - 1] + "…")
+            label = abbreviate(name, 2 * width // 3)
+            label += " in " + abbreviate(callers[-1], max(width - len(label) - 4, 8))
         labels.append(label)
     seen: Counter[str] = Counter()
     for place, label in enumerate(labels):
