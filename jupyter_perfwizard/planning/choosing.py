@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -62,10 +62,6 @@ class Chooser:
         filled = [(self._fill(start, power), power) for power in powers if self.effort > 0]
         chosen, power = max(filled, key=lambda pair: self._worth(pair[0]))
         return self._exchange(chosen, power)
-
-    def promise(self, start: np.ndarray) -> float:
-        """The worth of a hasty choice, by which choosers can be compared."""
-        return self._worth(replace(self, effort=0)._fill(start, 1.0))
 
     def _worth(self, chosen: np.ndarray) -> float:
         return self.criterion.worth(chosen * self.repeat)

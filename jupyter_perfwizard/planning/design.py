@@ -15,13 +15,7 @@ from jupyter_perfwizard.core.plan import Plan
 from jupyter_perfwizard.core.result import count_text, number_text
 from jupyter_perfwizard.core.targets import point_text
 from jupyter_perfwizard.planning import space as spaces
-from jupyter_perfwizard.planning.choosing import (
-    MOST_REPETITIONS,
-    WANTED_VALUES,
-    Chooser,
-    covering,
-    most_runs,
-)
+from jupyter_perfwizard.planning.choosing import WANTED_VALUES, Chooser, covering, most_runs
 from jupyter_perfwizard.planning.costs import Cost, costs_at
 from jupyter_perfwizard.planning.laws import criterion_over_laws
 from jupyter_perfwizard.planning.space import Space, Where
@@ -165,42 +159,24 @@ def _optimal(
     if levels.shape[1]:
         laws = int(np.clip(_LAWS * _POOL // len(pool), 8, _LAWS))
         criterion = criterion_over_laws(points.iloc[pool], targets, laws, budgeted)
-        choosers = [
-            Chooser(
-                criterion,
-                levels,
-                costs * repeat,
-                prices=costs if budgeted else np.ones(len(pool)),
-                turns=means.runs // repeat if means.runs else math.inf,
-                budget=means.budget,
-                repeat=repeat,
-                most_turns=1 if budgeted or means.repeat else math.inf,
-                values=values,
-                least=start.sum(),
-            )
-            for repeat in _repeats(start, costs, affordable, means)
-        ]
-        chooser = max(choosers, key=lambda chooser: chooser.promise(start))
-        chosen = chooser.best(start) * chooser.repeat
+        room = min((means.runs or math.inf) / start.sum(), means.budget / (start @ costs))
+        repeat = int(np.clip(room, 1, means.repeat or 1))
+        chooser = Chooser(
+            criterion,
+            levels,
+            costs * repeat,
+            prices=costs if budgeted else np.ones(len(pool)),
+            turns=means.runs // repeat if means.runs else math.inf,
+            budget=means.budget,
+            repeat=repeat,
+            most_turns=1 if means.repeat else most_runs(means.runs),
+            values=values,
+            least=start.sum(),
+        )
+        chosen = chooser.best(start) * repeat
     counts = np.zeros(len(points), dtype=int)
     counts[pool] = _topped_up(chosen, costs, means)
     return counts
-
-
-def _repeats(start: np.ndarray, costs: np.ndarray, affordable: int, means: _Means) -> list[int]:
-    """
-    The numbers of runs to try, each for all points alike.
-
-    A fit gives each point's mean the same weight, so a point with fewer runs than the others
-    would bring in more noise than its price is worth.
-    """
-    runs = means.runs or math.inf
-    room = int(max(1, min(runs / start.sum(), means.budget / (start @ costs))))
-    if means.repeat:
-        return [min(means.repeat, room)]
-    if math.isinf(means.budget):
-        return [1]
-    return [1, *range(2, int(min(MOST_REPETITIONS, room, runs / affordable)) + 1)]
 
 
 def _start(

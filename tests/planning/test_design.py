@@ -86,10 +86,11 @@ def test_a_budget_is_kept_and_the_plan_is_set_beside_the_grid():
 
 
 @pytest.mark.parametrize("budget", [10, 20, 60])
-def test_a_budget_buys_about_as_many_runs_at_dear_points_as_at_cheap_ones(budget):
+def test_a_budget_repeats_cheap_points_more_often_than_dear_ones(budget):
     plan = pw.design(SPACE, budget=budget, cost="1e-6 * n^2", target=TARGET)
-    repetitions = plan.points()["repetitions"]
-    assert repetitions.min() >= max(2, repetitions.max() - 2)
+    by_size = plan.points().groupby("n")["repetitions"]
+    assert by_size.max().max() == 5
+    assert by_size.mean().iloc[-1] < by_size.mean().iloc[0]
 
 
 def test_a_budget_that_pays_for_every_point_leaves_none_out():
