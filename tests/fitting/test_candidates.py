@@ -73,7 +73,7 @@ def test_a_single_run_does_not_outweigh_points_with_many(candidates):
     repeat = [12, 12, 12, 12, 1]
     exp = measured(grid(p=P), lambda p: 3 * p, 0.1, repeat, paths=300)
     errors = np.log(pw.fit(exp, candidates).predict(p=64).to_frame()["value"] / 192)
-    assert errors.std() < 0.035  # Weighing the points alike gives about 0.05.
+    assert errors.std() < 0.035  # Weighing the points alike gives 0.04 to 0.06.
 
 
 @pytest.mark.parametrize("metric", ["time", "throughput"])

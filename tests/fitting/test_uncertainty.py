@@ -171,6 +171,15 @@ def test_one_last_jump_does_not_pass_for_runaway_growth():
     assert pw.fit(exp)["main"].candidates[0].growth <= Growth.parse("O(p^2 log p)")
 
 
+def test_a_rise_that_only_the_last_point_shows_is_not_trusted():
+    sizes = grid(n=[256, 1024, 4096, 16384, 65536])
+    step = measured(sizes, lambda n: 10 + 2e-5 * n + 4 * (n > 20_000), 0.01, 5, paths=20)
+    assert pw.fit(step).predict(n=2**20).to_frame()["lower"].max() < 10 + 5.3 * 16  # If linear.
+    exact = measured(sizes, lambda n: 10 + 5 * (n / 65536) ** 2)
+    value, lower, upper = at(pw.fit(exact), n=2**20)[["value", "lower", "upper"]]
+    assert (value, lower, upper) == pytest.approx([1290] * 3, rel=0.1)
+
+
 def test_a_flat_cost_is_likelier_to_rise_than_to_drop():
     found = at(pw.fit(measured(grid(p=P), lambda p: 50.0, 0.03)), p=64 * 1024)
     assert found.upper / found.value > 1.15 * found.value / found.lower
