@@ -8,7 +8,8 @@ its factors, and sums of their products are grown from the best shorter ones.
 from __future__ import annotations
 
 import itertools
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -21,9 +22,10 @@ from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Part, Pool, pick
 from jupyter_perfwizard.fitting.space import Listed, Space
 
 SHORTLIST = {2: 5, 3: 3, 4: 2}  # Factors per parameter, by the number of parameters.
-SHORTLIST_WITHOUT_LINES = {2: 8, 3: 5, 4: 3}
+SHORTLIST_WITHOUT_LINES = {2: 5, 3: 5, 4: 3}
+FIRST_WITHOUT_LINES = {2: 7, 3: 5, 4: 3}  # Common factors, before the data has had a say.
 BEAM = 8
-REFINEMENTS = 4
+REFINEMENTS = 3
 _POWERS = np.array([0, *(shape.power for shape in SHAPES)])
 
 
@@ -78,17 +80,37 @@ def product_pool(batch: Batch, link: int, cost: float = 0.0, named: Listed | Non
     if named and named.axis is not None:
         fixed[named.axis] = np.array([[term for term in named.terms if term != UNIT]])
     lines = {axis: marginal(batch, link, axis) for axis in batch.axes if axis not in fixed}
-    if None in lines.values():
-        length = SHORTLIST_WITHOUT_LINES.get(len(batch.axes), length)
-    lists = {axis: _shortlist(batch, line, link, axis, length) for axis, line in lines.items()}
+    scattered = None in lines.values()
+    first = FIRST_WITHOUT_LINES.get(len(batch.axes), length) if scattered else length
+    lists = {axis: _shortlist(batch, line, link, axis, first) for axis, line in lines.items()}
     sums = _grow(Sums(batch, link, _products(batch, lists | fixed), cost))
-    # A line can hide a lesser term's factor. A second look is worth it where no law was confirmed.
-    for _ in range(REFINEMENTS if None in lines.values() else int(batch.drifting)):
-        leading = sums.leading()
-        lists = {axis: _substitutes(batch, link, leading, axis, length) for axis in lines}
-        sums = _grow(Sums(batch, link, _products(batch, lists | fixed), cost))
+
+    def refined(part: Batch, leading: np.ndarray, length: int) -> Sums:
+        lists = {axis: _substitutes(part, link, leading, axis, length) for axis in lines}
+        return _grow(Sums(part, link, _products(part, lists | fixed), cost))
+
+    if scattered:
+        length = SHORTLIST_WITHOUT_LINES.get(len(batch.axes), length)
+        leading = _settled(batch, sums.leading(), partial(refined, length=length))
+        sums = refined(batch, leading, length)
+    elif batch.drifting:  # A line can hide a lesser term's factor, and no law was confirmed.
+        sums = refined(batch, sums.leading(), length)
     names = np.full(sum(part[0].shape[1] for part in sums.parts), named.name if named else 0)
     return sums.regression.pool(sums.parts, names)
+
+
+def _settled(
+    batch: Batch, leading: np.ndarray, refined: Callable[[Batch, np.ndarray], Sums]
+) -> np.ndarray:
+    """The leading terms after some refinements. A series drops out once they stay the same."""
+    rows, digits = np.arange(len(leading)), len(batch.table) ** np.arange(leading.shape[2])
+    for _ in range(REFINEMENTS):
+        before = leading[rows]
+        leading[rows] = refined(batch.take(rows), before).leading()
+        rows = rows[(np.sort(before @ digits) != np.sort(leading[rows] @ digits)).any(axis=1)]
+        if not len(rows):
+            break
+    return leading
 
 
 @lru_cache(maxsize=1)
