@@ -18,6 +18,7 @@ LAUNCHERS = re.compile(r"(mpirun|mpiexec|srun|aprun|jsrun)(\.\w+)?")
 _MOST_KINDS_OF_FAILURE = 10
 _LEAST_BUSY = 0.1  # Processor seconds; a shorter run is too coarsely accounted to judge.
 _HELD_UP = 0.75  # The share of its time that a process had a core.
+_FOREIGN_LOAD = 0.5  # Past the cores, which the campaign's own runs may keep busy.
 _DISPLACEMENTS = 20  # In a second.
 RETRY = "Once the cause is mended, run again with retry=True (--retry)."
 
@@ -94,7 +95,7 @@ def _held_up(run: Finished) -> bool:
     """
     cores = run.provenance["available_cores"]
     explained = "load" in run.spec or _oversubscribed(run)
-    if not cores or run.provenance["load_average"] <= cores or explained:
+    if not cores or run.provenance["load_average"] < cores + _FOREIGN_LOAD or explained:
         return False
     return any(
         _LEAST_BUSY < rank["user_time"] + rank["system_time"] < _HELD_UP * rank["time"]

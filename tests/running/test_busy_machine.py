@@ -14,7 +14,7 @@ DISPLACED = {"time": 2.65, "user_time": 0.42, "context_switches_involuntary": 58
         pytest.param(6.8, {}, True, id="displaced"),
         pytest.param(6.8, {"user_time": 2.6}, False, id="the load is on other cores"),
         pytest.param(6.8, {"context_switches_involuntary": 9}, False, id="it waits for files"),
-        pytest.param(1.9, {}, False, id="the load is its own"),
+        pytest.param(2.1, {}, False, id="the load is its own"),
     ],
 )
 def test_runs_that_other_work_held_up_get_a_warning(load, change, warned, tmp_path):
