@@ -19,6 +19,7 @@ from jupyter_perfwizard.core.fits_drift import Design
 from jupyter_perfwizard.core.formula_parser import parse
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.result import number_text
+from jupyter_perfwizard.fitting import reuse
 from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.measurements import Measurements, gather
 from jupyter_perfwizard.fitting.options import (
@@ -70,11 +71,9 @@ def fit(
         for series, points, samples in data.groups(kinds):
             space, prior = plans[int(kinds[series[0]])]
             whole = Batch(space, prior, Design(x[points]), samples)
-            for rows in whole.chunks(CHUNKS_PER_REPORT):
-                parts = fit_segments(whole.take(rows))
-                pieces += [replace(piece, series=series[rows][piece.series]) for piece in parts]
-                done += len(series[rows])
-                report(done, len(kinds))
+            parts = _search(whole, report, done, len(kinds))
+            pieces += [replace(piece, series=series[piece.series]) for piece in parts]
+            done += len(series)
     models = ModelSet(
         parameter_names=exp.parameter_names,
         tree=exp.tree,
@@ -89,6 +88,25 @@ def fit(
     )
     found = remarks(models, data, _unfitted(pieces))
     return replace(models, findings=worst_first([*exp.findings, *found]))
+
+
+def _search(batch: Batch, report: Progress, done: int, total: int) -> list[Piece]:
+    """The pieces of all series of the batch, of which the wizard may know some already."""
+    memory = reuse.CURRENT.get()
+    pieces = memory.recall(batch) if memory else []
+    new = np.ones(len(batch.samples), bool)
+    for piece in pieces:
+        new[piece.series] = False
+    series, rest = np.flatnonzero(new), batch.take(new)
+    done += len(new) - len(series)
+    for rows in rest.chunks(CHUNKS_PER_REPORT):
+        parts = fit_segments(rest.take(rows))
+        pieces += [replace(piece, series=series[rows][piece.series]) for piece in parts]
+        done += len(series[rows])
+        report(done, total)
+    if memory:
+        memory.keep(batch, pieces)
+    return pieces
 
 
 def _unfitted(pieces: list[Piece]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar
@@ -23,6 +24,7 @@ from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.plan import Plan
 from jupyter_perfwizard.core.result import Result
 from jupyter_perfwizard.fitting.options import excluded
+from jupyter_perfwizard.fitting.reuse import Memory
 from jupyter_perfwizard.planning.costs import costs_at, tells_time
 from jupyter_perfwizard.reporting.plots.ranking import ranking_at
 from jupyter_perfwizard.reporting.plots.series import only
@@ -72,12 +74,15 @@ class Results(Choices):
         super().__init__()
         self.results: dict[str, tuple[str, Any]] = {}
         self.objects: dict[str, Any] = {}
+        self._memories = defaultdict[str, Memory](Memory)
 
     @contextmanager
     def busy(self, activity: str) -> Iterator[None]:
+        """Shows the activity. The fits that it makes are remembered for its next time."""
         before, self.activity = self.activity, activity
         try:
-            yield
+            with self._memories[activity].in_use():
+                yield
         finally:
             self.activity = before
 

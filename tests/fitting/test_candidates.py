@@ -11,6 +11,7 @@ from jupyter_perfwizard.core.fits_forms import NONLINEAR, Vocabulary
 from jupyter_perfwizard.core.formula_parser import parse
 from jupyter_perfwizard.fitting.library import MODELS, library
 from jupyter_perfwizard.fitting.nonlinear import inverse_gram, least_squares
+from jupyter_perfwizard.fitting.reuse import Memory
 from tests.fitting.laws import N, P, at, grid, measured, said, table
 
 # Data and certified values of NIST's Statistical Reference Datasets for nonlinear regression.
@@ -126,6 +127,21 @@ def test_points_can_be_left_out_and_the_options_repeat_the_fit():
     again = pw.fit(models.experiment, **json.loads(json.dumps(models.options)))
     assert again.to_frame().equals(models.to_frame())
     assert pw.fit(exp, exclude=pd.DataFrame({"p": [1]})).levels("p") == P
+
+
+def test_a_remembered_fit_searches_only_what_changed_and_gives_the_same_models():
+    rows = table(grid(p=[2**k for k in range(8)]), lambda p: p + 900 * (p > 10), 0.02, 2, paths=5)
+    twin = rows[rows["callpath"] == "main->r0"].assign(callpath="main->twin")
+    exp, memory, told = pw.read(pd.concat([rows, twin])), Memory(), []
+    change = {"candidates": {"main->r0": "linear"}, "exclude": {"p": 4, "callpath": "main->r3"}}
+    with memory.in_use():
+        pw.fit(exp)
+        again = pw.fit(exp, **change, progress=lambda done, _: told.append(done))
+    fresh = pw.fit(exp, **change)
+    assert len(told) == 2
+    assert again.findings == fresh.findings
+    assert "regime" in said(again)
+    pd.testing.assert_frame_equal(*(m.predict(p=[2, 999]).to_frame() for m in (again, fresh)))
 
 
 def test_progress_is_reported_and_can_stop_the_fit():
