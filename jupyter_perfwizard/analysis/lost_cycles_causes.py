@@ -10,24 +10,12 @@ from jupyter_perfwizard.core import categories as c
 from jupyter_perfwizard.core.callpath import join, split
 from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.findings import Finding
-from jupyter_perfwizard.core.mpi_calls import mpi_function
-from jupyter_perfwizard.core.result import shorten
 from jupyter_perfwizard.core.targets import point_text
 
 UNMARKED = "the code before "
 _NOTABLE_SHARE = 0.02
 _SMALLEST_SHARE = 0.001
-_LONGEST_NAME = 50
 _MOST_FINDINGS = 3
-
-
-def short_name(callpath: str) -> str:
-    """The innermost frame that is the program's own, rather than a call of MPI or OpenMP."""
-    frames = split(callpath)
-    runtime = [bool(mpi_function(f)) or f.lstrip("!$").startswith("omp ") for f in frames]
-    own = [frame for frame, foreign in zip(frames[1:], runtime[1:], strict=True) if not foreign]
-    name = (own or frames)[-1]
-    return shorten(name.partition("(")[0] or name, _LONGEST_NAME)
 
 
 def causes(lost: Experiment, runs: pd.Index) -> pd.DataFrame:

@@ -11,8 +11,9 @@ import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
 from jupyter_perfwizard.analysis.lost_cycles import is_lost_cycles, lost_cycles
-from jupyter_perfwizard.analysis.lost_cycles_causes import UNMARKED, causes, short_name
+from jupyter_perfwizard.analysis.lost_cycles_causes import UNMARKED, causes
 from jupyter_perfwizard.analysis.lost_cycles_forecast import Forecast, forecast
+from jupyter_perfwizard.analysis.wording import own_function
 from jupyter_perfwizard.core import categories as c
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment, expect_experiment
@@ -289,7 +290,7 @@ def _subject(category: str, basis: Forecast, waited_for: pd.DataFrame) -> str:
     for sizes in (blamed, basis.parts.loc[category]):
         top = str(sizes.idxmax()) if len(sizes) else ""
         if "->" in top and not top.startswith(UNMARKED) and sizes.max() > _MUCH * sizes.sum():
-            return f"{c.label(category)} in `{short_name(top)}`"
+            return f"{c.label(category)} in `{own_function(top)}`"
     return c.label(category)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from jupyter_perfwizard.analysis import requirements as r
 from jupyter_perfwizard.analysis import scale
 from jupyter_perfwizard.analysis.machine_costs import transfer_seconds
-from jupyter_perfwizard.analysis.wording import percent, short_path
+from jupyter_perfwizard.analysis.wording import own_function, percent
 from jupyter_perfwizard.core import limits, patterns
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.experiment import Experiment, expect_experiment
@@ -125,12 +125,15 @@ class Messages(Result):
     def summary(self) -> str:
         count, sent = self._of_run("messages")[TRAFFIC].sum()
         where = f"At {point_text(self.point)}" if self.point else "In this run"
-        leading = self._patterns.head(3)
-        said = [f"{short_path(path)}: {name}" for path, name in leading.iloc[:, :2].to_numpy()]
+        leading = self._patterns[["callpath", "pattern"]].head(3).to_numpy()
+        said = "; ".join(f"{name} in {own_function(path)}" for path, name in leading)
+        told = f" Patterns: {said}." if said else ""
+        if patterns.UNTOLD in leading[:, 1]:
+            told = f" It takes {patterns.FEWEST_RANKS} ranks to tell their pattern."
         return (
             f"{where}, {count_text(int(self.ranks[self._run]), 'rank')} sent "
             f"{count_text(int(count), 'point-to-point message')} with {quantity_text(sent, 'B')}."
-            + (f" The patterns are {'; '.join(said)}." if said else "")
+            + told
         )
 
     def efficiency(self, machine: Any) -> Table:

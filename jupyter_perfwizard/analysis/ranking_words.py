@@ -192,7 +192,8 @@ def _uncovered(ranking: Ranking) -> Iterator[Finding]:
             callpath=row["callpath"],
             cause=f"{percent(row['share']).capitalize()} of the cost{before} is in its own code "
             "or in callees that were not measured.",
-            remedy="Mark more regions inside it, or profile its MPI calls, to see what that is.",
+            remedy="To see what that is, mark regions inside it, or measure with the collector "
+            '"sample".',
         )
 
 

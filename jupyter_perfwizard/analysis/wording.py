@@ -7,9 +7,11 @@ import re
 import pandas as pd
 
 from jupyter_perfwizard.core.callpath import join, split
+from jupyter_perfwizard.core.mpi_calls import mpi_function
 from jupyter_perfwizard.core.result import number_text, shorten
 
 _WIDTH = 50
+_LONGEST_NAME = 50
 _LONGEST_SIGNATURE = 2000
 _INNERMOST = re.compile(r"(?<=[\w)])(?<!operator)(?:<[^<>]*>|\([^()]*\)(?: const)?)")
 
@@ -40,6 +42,15 @@ def abbreviate(name: str, width: int) -> str:
     if len(name) <= width:
         return name
     return shorten(name, width) if width >= 16 else name[: width - 1] + "…"
+
+
+def own_function(callpath: str) -> str:
+    """The innermost frame that is the program's own, rather than a call of MPI or OpenMP."""
+    frames = split(callpath)
+    runtime = [bool(mpi_function(f)) or f.lstrip("!$").startswith("omp ") for f in frames]
+    own = [frame for frame, foreign in zip(frames[1:], runtime[1:], strict=True) if not foreign]
+    name = (own or frames)[-1]
+    return abbreviate(name.partition("(")[0] or name, _LONGEST_NAME)
 
 
 def short_path(callpath: str) -> str:

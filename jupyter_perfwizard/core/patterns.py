@@ -16,6 +16,7 @@ from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.core.mpi_calls import mpi_class
 
 FEWEST_RANKS = 4  # Three ranks in a ring are all-to-all too.
+UNTOLD = "too few ranks to tell"
 _EXPLAINED = 0.95  # Of the messages, so that a few stray ones do not hide a pattern.
 _USED = 0.9  # Of the links that a pattern has.
 _MOST_DIMENSIONS = 4
@@ -38,7 +39,7 @@ def recognize(pairs: pd.DataFrame, ranks: int) -> Pattern:
     """`pairs` has sender, receiver and messages. A pair may have several rows."""
     pairs = pairs[pairs["sender"] != pairs["receiver"]]
     if ranks < FEWEST_RANKS or pairs.empty:
-        return Pattern("too few ranks to tell")
+        return Pattern(UNTOLD)
     ends = (pairs["sender"], pairs["receiver"])
     sent = sparse.csr_array((pairs["messages"].to_numpy(float), ends), shape=(ranks, ranks))
     sizes = np.bincount(connected_components(sent, directed=False)[1])

@@ -106,6 +106,8 @@ def run(choices: Choices) -> Arguments:
     return _given(
         ranks=choices.ranks.strip(),
         threads=choices.threads.strip(),
+        setup=choices.setup.strip(),
+        extract=entries.patterns(choices.extract),
         collect=choices.collect,
         scaling=choices.scaling,
         timeout=entries.number(choices.timeout, "The timeout"),

@@ -13,7 +13,7 @@ from jupyter_perfwizard.core.callpath import ROOT, CallTree, glob
 
 MOST_LINES = 300
 _DEEPEST_INDENT = 12
-_WIDTH = 36  # Letters that the list shows, less one for each level.
+_WIDTH = 30  # Letters that the list has room for, less one for each level.
 _SPACE = "\N{NO-BREAK SPACE}"
 
 

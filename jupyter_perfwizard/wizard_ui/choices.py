@@ -58,6 +58,8 @@ class Choices(t.HasTraits):
     cost = _choice(t.Unicode())
 
     command = _choice(t.Unicode())
+    setup = _choice(t.Unicode())
+    extract = _choice(t.Unicode())
     ranks = _choice(t.Unicode())
     threads = _choice(t.Unicode())
     collect = _choice(t.List(t.Unicode()))

@@ -10,6 +10,7 @@ from jupyter_perfwizard.core.experiment import Experiment
 from jupyter_perfwizard.io.read import column_names
 
 MOST_OFFERED = 200
+_RECORDS = {"date", "started", "load_average", "command", "launch_to_end", "folder", *RESERVED}
 
 
 class Columns(NamedTuple):
@@ -32,7 +33,7 @@ def columns_of(
     if guessed is not None:
         found, measured = guessed.parameters, guessed.metrics
         counts = guessed.runs.astype(str).nunique()
-        varying = [str(name) for name in counts.index[counts > 1] if name not in RESERVED]
+        varying = [str(name) for name in counts.index[counts > 1] if name not in _RECORDS]
     return Columns(
         list(dict.fromkeys([*found, *(free or varying), *parameters]))[:MOST_OFFERED],
         list(dict.fromkeys([*measured, *([] if tidy else free), *metrics]))[:MOST_OFFERED],

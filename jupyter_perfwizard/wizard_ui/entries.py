@@ -71,6 +71,20 @@ def lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
+def patterns(text: str) -> dict[str, str]:
+    """Lines such as "gflops = GFLOP/s". The first equals sign counts."""
+    found = {}
+    for line in lines(text):
+        name, _, pattern = (side.strip() for side in line.partition("="))
+        if not name or not pattern or name in found:
+            raise PerfwizardError(
+                f'"{line}" gives no new metric. Write a name, an equals sign and the text before '
+                "the number, as in gflops = GFLOP/s."
+            )
+        found[name] = pattern
+    return found
+
+
 def expectations(text: str) -> dict[str, str]:
     """Lines such as "main->solve: O(log p)". The last colon counts, since C++ names hold some."""
     found = {}

@@ -205,7 +205,8 @@ class Figure(bq.Figure):
         x, y = scales(plot)
         ticks = 0 if plot.y.hidden else int(LETTER * max(map(len, y.labels), default=0)) + 14
         left = ticks + (22 if plot.y.title and not plot.y.hidden else 2)
-        drawing = Drawing(x, y, self._pixels - left - 20)
+        right = max(20, int(LETTER * max(map(len, x.labels[-1:]), default=0) / 2) + 4)
+        drawing = Drawing(x, y, self._pixels - left - right)
         if plot.measured:
             drawing.shade(plot.measured)
         for mark in plot.marks:
@@ -219,7 +220,7 @@ class Figure(bq.Figure):
         self.layout.height = f"{int(max(min(self._pixels, 640) * plot.aspect, 120)) + 50}px"
         with self.hold_sync():
             bottom = 4 if plot.x.hidden else 46
-            self.fig_margin = {"top": 22, "bottom": bottom, "left": left, "right": 20}
+            self.fig_margin = {"top": 22, "bottom": bottom, "left": left, "right": right}
             self.marks = [self._marks[layer] for layer in sorted(self._marks)]
 
     def _fill(self, layer: Layer, items: list[Item]) -> None:

@@ -20,6 +20,7 @@ with pw.region("steady"):
     time.sleep(0.1)
 with pw.region("growing"):
     time.sleep(0.0002 * n * n)
+print(f"cells={n * n}")
 """
 
 
@@ -53,6 +54,9 @@ def test_from_nothing_through_real_runs_to_the_bottleneck_and_its_source(lab):
     lab.type("Repetitions", "2")
     lab.sees("Plan with 10 runs")
     lab.type("Command", f"{sys.executable} program.py {{n}}")
+    lab.wizard.get_by_text("Input and output").click()
+    lab.type("Command before each run", "touch made{n}")
+    lab.type("Metrics from the output, one on a line", "cells = cells=")
     lab.click("Shell script")
     assert b"program.py" in lab.download(lab.wizard)
     lab.click("Run from here")
@@ -61,6 +65,8 @@ def test_from_nothing_through_real_runs_to_the_bottleneck_and_its_source(lab):
     lab.click("Next: Measurements")
 
     lab.sees("values of n")
+    expect(lab.field("cells")).to_be_checked()
+    assert (lab.root / "made20").exists()
     lab.click("Next: Models")
     lab.field("Call tree").fill("grow")
     lab.sees("1 call path,")

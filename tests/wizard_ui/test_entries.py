@@ -42,6 +42,13 @@ def test_one_number_may_group_its_digits():
             entries.number(text, "It")
 
 
+def test_a_pattern_starts_after_the_first_equals_sign():
+    assert entries.patterns("\nsteps = N=(.*) \n") == {"steps": "N=(.*)"}
+    for text in ("GFLOP/s", "a = x\na = y"):
+        with pytest.raises(PerfwizardError, match="no new metric"):
+            entries.patterns(text)
+
+
 def test_an_expectation_ends_at_its_last_colon():
     assert entries.expectations("\nstd::sort: O(n log n)\n") == {"std::sort": "O(n log n)"}
     with pytest.raises(PerfwizardError, match="no expectation"):

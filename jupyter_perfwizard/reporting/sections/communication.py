@@ -61,7 +61,8 @@ def _matrix(traffic: Messages) -> Plot:
         [f"{a} to {b}: {quantity_text(size, 'B')}" for b, size in zip(first, row, strict=True)]
         for a, row in zip(first, values, strict=True)
     ]
-    heat = HeatMap(np.where(values > 0, values, np.nan), Axis("sent", "B"), tooltips=tips)
+    from_zero = Axis("sent", "B", limits=(0, values.max() or 1))
+    heat = HeatMap(np.where(values > 0, values, np.nan), from_zero, tooltips=tips)
     caption = f"At {point_text(traffic.point)}. " if traffic.point else ""
     caption += f"A cell sums blocks of {block} ranks." if block > 1 else "Empty pairs sent nothing."
     axes = level_axis("receiver", first), level_axis("sender", first)

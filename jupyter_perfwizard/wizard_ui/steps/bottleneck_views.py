@@ -117,7 +117,8 @@ class Optional(SectionView):
         self._module = module
 
     def section(self) -> Section:
-        return sections.build(self._module, self.study.context)
+        with self.study.busy(f"{self._module.TITLE}…"):
+            return sections.build(self._module, self.study.context)
 
 
 class Scaling(SectionView):

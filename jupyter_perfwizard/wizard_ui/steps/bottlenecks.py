@@ -28,7 +28,7 @@ class Bottlenecks(Step):
         super().__init__(form)
         self._subject, self._tabs = Subject(form), Tabs(form, "Bottlenecks")
         self._targets: dict[str, Target] = {}
-        self._controls, self._answer = box("row"), html()
+        self._controls, self._answer = box("row top"), html()
         self.widget = box("column", box("card", self._controls), self._answer, self._tabs.widget)
 
     def refresh(self) -> None:
@@ -76,7 +76,9 @@ class Target(View):
         form.on_change(self._slider, lambda value: self.study.move_target(name, value))
         self._exact = form.on_change(text(f"{name} ="), self._typed)
         exact = field(self._exact, style="inline narrow")
-        self.widget = box("row target", field(self._slider, style="grow"), exact)
+        self._measured, slider = html(), field(self._slider, style="grow")
+        slider.children += (self._measured,)
+        self.widget = box("row middle target", slider, exact)
 
     def _typed(self, typed: str) -> None:
         self.study.move_target(self._name, entries.number(typed, f"The target of {self._name}"))
@@ -89,4 +91,5 @@ class Target(View):
         self.form.update(self._slider, stops[nearest], stops)
         self.form.update(self._exact, entries.value_text(at))
         first, *_, last = map(tick_text, models.levels(self._name))
-        self._slider.description = f"Target {self._name} (measured: {first} to {last})"
+        self._slider.description = f"Target {self._name}"
+        self._measured.value = markup.hint(f"Measured: {first} to {last}")

@@ -16,7 +16,15 @@ from jupyter_perfwizard.running.progress import Progress
 from jupyter_perfwizard.wizard_ui import arguments, markup
 from jupyter_perfwizard.wizard_ui.campaign import Campaign
 from jupyter_perfwizard.wizard_ui.choices import DESIGN
-from jupyter_perfwizard.wizard_ui.controls import Checklist, Form, box, html, set_visible
+from jupyter_perfwizard.wizard_ui.controls import (
+    Checklist,
+    Form,
+    box,
+    field,
+    html,
+    set_visible,
+    text,
+)
 from jupyter_perfwizard.wizard_ui.panels import PlotPanel, TablePanel
 from jupyter_perfwizard.wizard_ui.steps.base import Step, View
 
@@ -130,7 +138,13 @@ class Runner(View):
             form.entry("into", "Folder for the runs", "runs"),
             form.choice("on", "Where", {"This machine": "local", "Slurm": "slurm"}),
         )
-        return [command, options]
+        patterns = text("Metrics from the output, one on a line", "gflops = GFLOP/s", w.Textarea)
+        more = box(
+            "row top fill",
+            form.entry("setup", "Command before each run", "none", "It is not counted."),
+            field(form.bind("extract", patterns), "The number after the text, or a regex's group."),
+        )
+        return [command, options, w.Accordion([more], titles=["Input and output"])]
 
     def _collect(self, labels: list[str]) -> None:
         self.study.collect = [COLLECTORS[label] for label in labels]
