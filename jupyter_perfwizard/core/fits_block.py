@@ -30,6 +30,8 @@ class Arrays:
         return len(self.items()[0][1])
 
     def __getitem__(self, rows: Any) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype.kind == "i":  # Several times as fast.
+            return type(self)(**{name: array.take(rows, axis=0) for name, array in self.items()})
         return type(self)(**{name: array[rows] for name, array in self.items()})
 
     @classmethod
@@ -104,6 +106,10 @@ class Forms(Arrays):
     variance: np.ndarray  # The factor of the drift's covariance.
     doubt: np.ndarray  # The error per doubling outside the data, should no form hold there.
 
+    def flat(self) -> Forms:
+        """The candidates of all series along one axis."""
+        return Forms(**{n: a.reshape(self.weight.size, *a.shape[2:]) for n, a in self.items()})
+
     @classmethod
     def blank(cls, shape: tuple[int, ...], terms: int, factors: int) -> Forms:
         return cls(
@@ -138,17 +144,20 @@ class Block:
         """Each candidate's squashed mean and deviation, as (candidates, series, points)."""
         shape = (*self.forms.weight.shape[::-1], len(x))
         means, variances = np.full(shape, np.nan), np.full(shape, np.nan)
+        flat = self.forms.flat()
         with np.errstate(all="ignore"):
             for drift in range(self.design.drifts):
                 rows, slots = np.nonzero((self.forms.weight > 0) & (self.forms.drift == drift))
                 if len(rows):
-                    found = self._outcomes(rows, self.forms[rows, slots], drift, x)
+                    found = self._outcomes(rows, flat[rows * shape[0] + slots], drift, x)
                     means[slots, rows], variances[slots, rows] = found
         # Where a candidate is undefined or has an impossible sign, the first sound one stands in.
         defined = np.isfinite(means) & np.isfinite(variances)
         sound = defined & (means * self.samples.sign[:, None] >= 0)
-        first = (sound.astype(np.int8) + defined).argmax(axis=0)[None]
-        mean, variance = (np.take_along_axis(a, first, axis=0) for a in (means, variances))
+        mean, variance = means[:1], variances[:1]
+        if not sound[0].all():
+            first = (sound.astype(np.int8) + defined).argmax(axis=0)[None]
+            mean, variance = (np.take_along_axis(a, first, axis=0) for a in (means, variances))
         # If most are unsound, a series that was never 0 stays above 0, with no claim to be right.
         negative = (self.forms.weight.T[..., None] * (means <= 0)).sum(axis=0) > 0.5
         smallest = self.samples.mean.min(axis=1, keepdims=True)

@@ -150,7 +150,7 @@ class ModelSet(Dataset):
         )
 
     def rows_of(self, variant: int) -> np.ndarray:
-        return np.flatnonzero(self.index["variant"] == variant)
+        return np.flatnonzero(self.index["variant"].to_numpy() == variant)
 
     def substitute(self, formulas: Mapping[str, str] | None = None, /, **more: str) -> ModelSet:
         """Replace a parameter by a new one, as in `substitute(n="n_per_process * p")`."""

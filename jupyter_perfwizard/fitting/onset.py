@@ -40,6 +40,7 @@ def _unseen_slope(batch: Batch, far: np.ndarray) -> np.ndarray:
     depth, mean = batch.design.depth[:, batch.axes[0]], batch.samples.mean
     last, before = depth.argmin(), np.abs(np.where(depth > 0, depth, np.inf) - 1).argmin()
     seen = np.maximum(np.log2(mean[:, [last]] / mean[:, [before]]) / depth[before], 0)
-    flatness = np.maximum(1 - seen, 0) * (batch.samples.sign[:, None] > 0)
-    steeper = np.log2(far / mean[:, [last]]) / FAR - seen - priors.FREE_ONSET
-    return np.nan_to_num(flatness * np.clip(steeper, 0, 3))
+    flatness = np.fmax(1 - seen, 0) * (batch.samples.sign[:, None] > 0)
+    steeper = np.log2((far / mean[:, [last]]).astype(np.float32)) / FAR
+    steeper -= (seen + priors.FREE_ONSET).astype(np.float32)
+    return flatness.astype(np.float32) * np.minimum(np.fmax(steeper, 0), 3)

@@ -7,7 +7,6 @@ of its points, the others keep the pieces that they have.
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,34 +26,35 @@ class _Entry(NamedTuple):
 
 
 class Memory:
-    """The pieces of the last two fits. Their `series` are rows of the batch that they came from."""
+    """The pieces of its last two uses. Their `series` are rows of the batch that they came from."""
 
     def __init__(self) -> None:
-        self._entries = ChainMap[Hashable, _Entry]()
+        self._uses: list[dict[Hashable, list[_Entry]]] = []
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
         token = CURRENT.set(self)
-        self._entries = self._entries.new_child()
+        self._uses.insert(0, {})
         try:
             yield
         finally:
             CURRENT.reset(token)
-            self._entries = ChainMap(*[fit for fit in self._entries.maps if fit][:2])
+            self._uses = [use for use in self._uses if use][:2]
 
     def recall(self, batch: Batch) -> list[Piece]:
         """The pieces of those series of the batch that are known."""
-        entry = self._entries.get(_way(batch))
-        if entry is None:
-            return []
-        now = _series(batch).get_indexer(entry.series)
-        kept = ((old, np.flatnonzero(now[old.series] >= 0)) for old in entry.pieces)
-        return [
-            replace(old.take(rows), series=now[old.series[rows]]) for old, rows in kept if len(rows)
-        ]
+        series, pieces = _series(batch), []
+        wanted = np.append(np.ones(len(series), bool), False)  # -1 is a series that is not here.
+        for entry in (entry for use in self._uses for entry in use.get(_way(batch), ())):
+            now = series.get_indexer(entry.series)
+            for old in entry.pieces:
+                if len(rows := np.flatnonzero(wanted[now[old.series]])):
+                    pieces.append(replace(old.take(rows), series=now[old.series[rows]]))
+            wanted[now] = False
+        return pieces
 
     def keep(self, batch: Batch, pieces: list[Piece]) -> None:
-        self._entries[_way(batch)] = _Entry(_series(batch), pieces)
+        self._uses[0].setdefault(_way(batch), []).append(_Entry(_series(batch), pieces))
 
 
 CURRENT: ContextVar[Memory | None] = ContextVar("memory", default=None)
