@@ -13,6 +13,7 @@ from jupyter_perfwizard.analysis import scale
 from jupyter_perfwizard.core import limits, targets
 from jupyter_perfwizard.core.errors import PerfwizardError, listing
 from jupyter_perfwizard.core.modelset import ModelSet
+from jupyter_perfwizard.core.ranges import has_step, typed_range
 from jupyter_perfwizard.core.selecting import as_list, as_numbers
 
 MOST_POINTS = 500_000
@@ -47,6 +48,7 @@ class Space:
         """`without` names categories that the formulas compare, and the points leave out."""
         ranges: dict[str, Range] = {}
         if isinstance(given, Mapping):
+            given = {name: _stepped(name, values) for name, values in given.items()}
             for name in set(given).intersection(models.numeric_parameters):
                 if found := _range(models, name, given[name]):
                     ranges[name] = found
@@ -101,6 +103,14 @@ class Space:
             )
             for (name, grid), at in zip(grids.items(), places, strict=True)
         }
+
+
+def _stepped(name: str, given: Any) -> Any:
+    """A range with a step, such as "2..64 x2", lists values."""
+    values = given if isinstance(given, range) else as_list(given)
+    if len(values[:2]) == 1 and isinstance(values[0], str) and has_step(values[0].strip()):
+        return typed_range(values[0].strip(), name)
+    return values
 
 
 def _range(models: ModelSet, name: str, given: Any) -> Range | None:

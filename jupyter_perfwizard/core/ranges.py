@@ -24,6 +24,11 @@ def as_number(text: str) -> int | float | None:
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
+def has_step(text: str) -> bool:
+    match = _RANGE.fullmatch(text)
+    return bool(match and match[3])
+
+
 def typed_range(text: str, name: str) -> list[int | float] | None:
     """The values in "2..64" or "100..500 +100". None for text that is not meant as a range."""
     match = _RANGE.fullmatch(text)

@@ -34,6 +34,13 @@ def test_a_long_python_range_is_searched_to_the_last_digit(models):
     assert best["n"] == 11111
 
 
+@pytest.mark.parametrize(
+    ("values", "fewest"), [("2..512", 34), ("2..512 x2", 64), ("10..500+10", 40), (iter([50]), 50)]
+)
+def test_a_range_with_a_step_lists_values(models, values, fewest):
+    assert pw.solve(models, {"p": values, "n": 1000}, "p", "time <= 35").best["p"] == fewest
+
+
 def test_a_confident_answer_keeps_a_margin(models):
     question = {"space": {"p": 64, "n": "1e3..1e9"}, "maximize": "n", "where": "time <= 1 h"}
     plain, safe = pw.solve(models, **question), pw.solve(models, **question, confidence=0.95)
