@@ -26,8 +26,6 @@ EXPONENTIAL = 4.0
 EXPONENTIAL_IN_PROCESSORS = 14.0
 GENTLE_EXPONENTIAL = 4.0  # Per unit by which its slope on log-log paper is below STEEPEST_POWER.
 RUNAWAY = 4.0  # For powers of the processors above 2: one jump must not pass for such growth.
-ONSET = 12.0  # Per unit by which a nearly flat curve is to steepen on log-log paper,
-FREE_ONSET = 0.6  # beyond this much, which a linear term that has just begun needs.
 OTHER_LINK = 3.0  # A form for rates on a cost, or the other way round.
 # A coefficient whose sign is not that of the series.
 NEGATIVE_CONSTANT = 3.3

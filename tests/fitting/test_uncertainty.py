@@ -180,6 +180,14 @@ def test_a_rise_that_only_the_last_point_shows_is_not_trusted():
     assert (value, lower, upper) == pytest.approx([1290] * 3, rel=0.1)
 
 
+@pytest.mark.parametrize("law", [lambda p: 100 + 0.03 * p**2, lambda p: 100 + 0.001 * p**3])
+def test_steep_growth_that_has_just_begun_is_found(law):
+    models = pw.fit(measured(grid(p=[2, 4, 8, 16, 32]), law, 0.01, 3, paths=50))
+    predicted = models.predict(p=256).to_frame()
+    assert predicted["value"].median() == pytest.approx(law(256), rel=0.1)
+    assert ((predicted["lower"] < law(256)) & (law(256) < predicted["upper"])).mean() >= 0.9
+
+
 def test_a_flat_cost_is_likelier_to_rise_than_to_drop():
     found = at(pw.fit(measured(grid(p=P), lambda p: 50.0, 0.03)), p=64 * 1024)
     assert found.upper / found.value > 1.15 * found.value / found.lower
