@@ -169,7 +169,7 @@ def _optimal(
             turns=means.runs // repeat if means.runs else math.inf,
             budget=means.budget,
             repeat=repeat,
-            most_turns=1 if means.repeat else most_runs(means.runs),
+            most_turns=1 if means.repeat or (budgeted and means.runs) else most_runs(means.runs),
             values=values,
             least=start.sum(),
         )

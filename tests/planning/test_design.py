@@ -103,6 +103,12 @@ def test_distinct_points_come_first_when_the_runs_end_before_the_budget():
     assert len(points(plan)) == plan.runs == 15
 
 
+@pytest.mark.parametrize(("runs", "budget"), [(30, 150), (108, 1e6)])
+def test_runs_within_a_budget_are_spread_evenly(runs, budget):
+    plan = pw.design(SPACE, runs=runs, budget=budget, cost="p")
+    assert np.ptp(plan.points()["repetitions"]) <= 1
+
+
 def test_a_budget_without_a_cost_says_what_it_assumes():
     plan = pw.design(SPACE, budget=200)
     assert plan.to_frame()["p"].sum() <= 200
