@@ -70,7 +70,7 @@ class Checks(Result):
         frame = frame.sort_values("verdict", key=lambda v: v.map(VERDICTS.index), kind="stable")
         return frame.assign(
             callpath=frame["callpath"].map(short_path),
-            chance=frame["chance"].clip(upper=0.999).map(percent),
+            chance=frame["chance"].clip(upper=0.999).map(percent, na_action="ignore"),
         )
 
     def _preview(self) -> tuple[pd.DataFrame, int]:

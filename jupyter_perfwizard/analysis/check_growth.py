@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jupyter_perfwizard.analysis import program, scale
+from jupyter_perfwizard.analysis import presence, program, scale
 from jupyter_perfwizard.analysis.verdicts import DOUBT, Outcome, Verdict, verdict_of
 from jupyter_perfwizard.analysis.wording import percent
 from jupyter_perfwizard.core.errors import PerfwizardError, listing, unknown
@@ -110,12 +110,16 @@ def mpi_expectations(
 
 
 def growth_outcomes(models: ModelSet, wanted: Expectation, confidence: float) -> Iterator[Outcome]:
-    lines = _line_beliefs(models, wanted)
+    lines, untested = _line_beliefs(models, wanted), _untested(models, wanted)
     for row in wanted.rows.tolist():
         model = Model(models, row)
         belief = _belief(model, wanted.bound, wanted.names)
         along = lines.get((*model.variant.values(), model.callpath), [])
         verdict, belief, remark = _weigh(belief, along, len(wanted.names) == 1, confidence)
+        reason = "" if verdict == "ok" else _reason(belief, wanted, verdict) + remark
+        if verdict == "ok" and row in untested:
+            verdict, belief = "undecided", replace(belief, chance=np.nan)
+            reason = f"It was measured at only one value of {untested[row]}. Measure it at more."
         found = belief.within if verdict == "ok" else belief.likeliest
         yield Outcome(
             categories=model.variant,
@@ -126,8 +130,14 @@ def growth_outcomes(models: ModelSet, wanted: Expectation, confidence: float) ->
             found=str(belief.beyond if verdict == "violated" else found),
             chance=belief.chance,
             kind="growth",
-            reason="" if verdict == "ok" else _reason(belief, wanted, verdict) + remark,
+            reason=reason,
         )
+
+
+def _untested(models: ModelSet, wanted: Expectation) -> dict[int, str]:
+    """The rows that have only one value of a parameter, and that parameter."""
+    spans = {name: presence.measured_spans(models, name) for name in sorted(wanted.names)}
+    return {row: name for name, (a, b) in spans.items() for row in np.flatnonzero(a == b).tolist()}
 
 
 @dataclass(frozen=True)

@@ -236,3 +236,14 @@ def test_the_osu_collectives(shared_data):
     assert found["alltoallv"] == "violated"
     assert found["allreduce"] != "ok"
     assert "violated" not in (found["allgather"], found["allgatherv"])
+
+
+def test_a_call_path_with_one_value_of_the_parameter_does_not_pass(tmp_path, capsys):
+    runs = table({"old": lambda p: 1, "new": lambda p: 5 if p == 32 else None})
+    runs.to_csv(path := tmp_path / "runs.csv", index=False)
+    frame = pw.check(pw.fit(pw.read(path)), {"*": "O(1)"}).to_frame().set_index("callpath")
+    assert frame["verdict"].to_dict() == {"old": "ok", "new": "undecided"}
+    assert main(["check", str(path), "--expect", "new=O(1)", "--strict"]) == 1
+    printed = "".join(capsys.readouterr())
+    assert "only one value of p" in printed
+    assert "nan" not in printed.lower()
