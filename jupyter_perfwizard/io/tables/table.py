@@ -17,7 +17,7 @@ from jupyter_perfwizard.core.findings import Finding
 from jupyter_perfwizard.io.spreadsheet import unguarded
 from jupyter_perfwizard.io.tables import numbers
 from jupyter_perfwizard.io.tables.header import name_and_unit, unit_in_name
-from jupyter_perfwizard.io.vocabulary import meaning
+from jupyter_perfwizard.io.vocabulary import meaning, words
 
 MOST_COLUMNS = 20_000
 _ALWAYS_TEXT = ("callpath", "metric")
@@ -182,7 +182,7 @@ def _without_summary_rows(
 def _typed(table: Table, separator: str) -> Table:
     frame, found, faults = table.frame.copy(deep=False), dict(table.units), {}
     texts = [name for name in frame if not types.is_numeric_dtype(frame[name])]
-    marks = {name: numbers.decimal_marks(frame[name]) for name in texts if name not in _ALWAYS_TEXT}
+    marks = {name: numbers.decimal_marks(frame[name]) for name in texts if not _stays_text(name)}
     everywhere = set().union(*marks.values())
     for name in texts:
         parsed = None
@@ -202,6 +202,11 @@ def _typed(table: Table, separator: str) -> Table:
         frame[name], found[name] = parsed.values, parsed.unit
     # The copy joins the columns, without which pandas warns about a table of many.
     return replace(table, frame=frame.copy(), units=found, faults=faults)
+
+
+def _stays_text(name: str) -> bool:
+    """Version 1.10 is not version 1.1."""
+    return name in _ALWAYS_TEXT or words(name)[-1:] in (["version"], ["release"])
 
 
 def _decimal_mark(seen: set[str], cells: pd.Series, separator: str) -> str | None:

@@ -147,3 +147,8 @@ def test_a_label_for_each_point_is_no_category():
 
 def test_iterations_that_count_up_are_repetitions():
     assert pw.read(table("p,iteration,time / 1,1,4 / 1,2,5 / 2,1,2 / 2,2,3")).parameters == ["p"]
+
+
+def test_versions_are_no_numbers(tmp_path):
+    (tmp_path / "runs.csv").write_text("p,GCC version,time\n2,1.1,5\n2,1.10,9\n4,1.1,3\n4,1.10,6\n")
+    assert pw.read(tmp_path / "runs.csv").levels("GCC version") == ["1.1", "1.10"]
