@@ -43,6 +43,7 @@ def lost_cycles(
     if not was_collected(exp) and "time" in exp.metrics:
         timed = exp.values.loc[exp.values["metric"] == exp.metric_code("time"), "run"]
         exp = exp.keep(exp.values["run"].isin(timed))
+    _check_combining(exp)
     declared = _declared_processors(exp)
     split = split_collected(exp) if was_collected(exp) else imported.split_imported(exp, declared)
     split, formula, findings = _reconcile(exp, split, declared)
@@ -73,6 +74,15 @@ def is_lost_cycles(exp: Experiment) -> bool:
 def can_be_split(exp: Experiment) -> bool:
     """Whether `lost_cycles` has something to say beyond what the total times do."""
     return was_collected(exp) or (imported.has_ranks(exp) and imported.waits_are_visible(exp.tree))
+
+
+def _check_combining(exp: Experiment) -> None:
+    """Where the ranks are gone, only their mean still tells the time of all processors."""
+    if "time" in exp.metrics and (how := exp.metric("time").combine) != "mean":
+        raise PerfwizardError(
+            f"The time is the {how} over the processes, and lost cycles need each process or "
+            "their mean. Pass the experiment as it was before aggregate."
+        )
 
 
 def _declared_processors(exp: Experiment) -> pd.Series | None:

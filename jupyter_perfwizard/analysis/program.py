@@ -159,6 +159,7 @@ class Baseline:
     def of(series: Series, given: Mapping[str, Any] | None) -> Baseline:
         """The fewest processors that were measured, but for the values that are `given`."""
         models = series.models
+        refuse_sums(series.metric)
         formula = processor_formula(models)
         values = _one_value_each(models, given or {})
         measured = (
@@ -205,6 +206,15 @@ class Baseline:
         if self.scaling == "weak" and not rate:
             speedup = speedup * more[:, None]
         return {"speedup": speedup, "efficiency": speedup / more[:, None]}
+
+
+def refuse_sums(metric: Metric) -> None:
+    """Speed-up and cost would count the processors twice. A summed rate is the run's own."""
+    if metric.combine == "sum" and not metric.higher_is_better:
+        raise PerfwizardError(
+            f"{metric.name} is summed over the processes, and speed-up, efficiency and core-hours "
+            'need the time of a run. Fit the mean, or aggregate("max").'
+        )
 
 
 def _one_value_each(models: ModelSet, given: Mapping[str, Any]) -> dict[str, Any]:

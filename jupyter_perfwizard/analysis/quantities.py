@@ -143,6 +143,7 @@ class Quantities:
         program.processor_formula(self.models)
         if name == "processors":
             return
+        program.refuse_sums(self.metric)
         self.add(self.metric.name)
         if name == "core_hours":
             self._hour, assumed = program.hours_per_unit(self.metric)

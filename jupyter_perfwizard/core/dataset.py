@@ -14,7 +14,7 @@ import pandas as pd
 from jupyter_perfwizard.core import algebra, declaring, nesting, selecting, views
 from jupyter_perfwizard.core.alignment import Alignment
 from jupyter_perfwizard.core.callpath import ROOT, CallTree
-from jupyter_perfwizard.core.errors import unknown
+from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.findings import Finding, worst_first
 from jupyter_perfwizard.core.formula import Expr
 from jupyter_perfwizard.core.metrics import Metric
@@ -187,6 +187,11 @@ class Dataset(Result):
         if isinstance(other, Dataset):
             return self._together([other], lambda both: algebra.pairwise(both, "/"))
         return self._apply(lambda data: algebra.scale(data, other, divide=True))
+
+    def __rtruediv__(self, other: float) -> Self:
+        raise PerfwizardError(
+            'A number cannot be divided by measurements. Derive a metric: derive(rate="1 / time").'
+        )
 
     def __neg__(self) -> Self:
         return self * -1

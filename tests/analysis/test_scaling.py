@@ -93,3 +93,17 @@ def test_unrelated_call_paths_are_not_summed_unasked():
         pw.scaling_table(models)
     summed = pw.scaling_table(models, {"p": 100}, callpath="*").to_frame()
     assert summed["time"][0] == pytest.approx(2, rel=0.01)
+
+
+def test_time_that_is_summed_over_the_ranks_is_not_counted_twice(tmp_path):
+    rows = [{"p": p, "rank": rank, "time": 96 / p} for p in (2, 4, 8) for rank in range(p)]
+    summed = pw.read(pd.DataFrame(rows)).declare(scaling="strong").aggregate("sum")
+    models = pw.fit(summed)
+    for call in (
+        lambda: pw.lost_cycles(summed),
+        lambda: pw.scaling_table(models),
+        lambda: pw.solve(models, {"p": [2, 4]}, minimize="core_hours"),
+    ):
+        with pytest.raises(pw.PerfwizardError, match=r"sum(med)? over the processes"):
+            call()
+    assert "Efficiency" not in pw.report(models, tmp_path / "report.html").read_text()
