@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.function_names import own_function
 from jupyter_perfwizard.analysis.lost_cycles import is_lost_cycles, lost_cycles
 from jupyter_perfwizard.analysis.lost_cycles_causes import UNMARKED, causes
 from jupyter_perfwizard.analysis.lost_cycles_forecast import Forecast, forecast
-from jupyter_perfwizard.analysis.wording import own_function
 from jupyter_perfwizard.core import categories as c
 from jupyter_perfwizard.core.errors import PerfwizardError, unknown
 from jupyter_perfwizard.core.experiment import Experiment, expect_experiment

@@ -11,8 +11,9 @@ import pandas as pd
 
 from jupyter_perfwizard.analysis import requirements as r
 from jupyter_perfwizard.analysis import scale
+from jupyter_perfwizard.analysis.function_names import own_function
 from jupyter_perfwizard.analysis.machine_costs import transfer_seconds
-from jupyter_perfwizard.analysis.wording import own_function, percent
+from jupyter_perfwizard.analysis.wording import percent
 from jupyter_perfwizard.core import limits, patterns
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.experiment import Experiment, expect_experiment

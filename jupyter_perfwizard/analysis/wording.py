@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import re
-
 import pandas as pd
 
+from jupyter_perfwizard.analysis.function_names import abbreviate
 from jupyter_perfwizard.core.callpath import join, split
-from jupyter_perfwizard.core.mpi_calls import mpi_function
-from jupyter_perfwizard.core.result import number_text, shorten
+from jupyter_perfwizard.core.result import number_text
 
 _WIDTH = 50
-_LONGEST_NAME = 50
-_LONGEST_SIGNATURE = 2000
-_INNERMOST = re.compile(r"(?<=[\w)])(?<!operator)(?:<[^<>]*>|\([^()]*\)(?: const)?)")
 
 
 def rounded(value: float) -> str:
@@ -30,27 +25,6 @@ def percent(share: float) -> str:
     if 0 < share < 0.01:
         return "under 1%"
     return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def abbreviate(name: str, width: int) -> str:
-    """A long function name loses its arguments, then its outer scopes, and only then letters."""
-    name, found = shorten(name, _LONGEST_SIGNATURE), 1
-    while found and len(name) > width:
-        name, found = _INNERMOST.subn("", name)
-    while len(name) > width and name.partition("::")[2]:
-        name = name.partition("::")[2]
-    if len(name) <= width:
-        return name
-    return shorten(name, width) if width >= 16 else name[: width - 1] + "…"
-
-
-def own_function(callpath: str) -> str:
-    """The innermost frame that is the program's own, rather than a call of MPI or OpenMP."""
-    frames = split(callpath)
-    runtime = [bool(mpi_function(f)) or f.lstrip("!$").startswith("omp ") for f in frames]
-    own = [frame for frame, foreign in zip(frames[1:], runtime[1:], strict=True) if not foreign]
-    name = (own or frames)[-1]
-    return abbreviate(name.partition("(")[0] or name, _LONGEST_NAME)
 
 
 def short_path(callpath: str) -> str:

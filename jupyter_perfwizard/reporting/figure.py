@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from matplotlib.typing import RcKeyType
 
-from jupyter_perfwizard.analysis.wording import abbreviate
+from jupyter_perfwizard.analysis.function_names import abbreviate
 from jupyter_perfwizard.reporting import plot as described
 from jupyter_perfwizard.reporting.plot import Band, Boxes, HeatMap, Line, Plot, Points, Rule
 from jupyter_perfwizard.reporting.scales import Scale, scales

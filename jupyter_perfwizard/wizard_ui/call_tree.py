@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from jupyter_perfwizard.analysis.wording import abbreviate
+from jupyter_perfwizard.analysis.function_names import abbreviate
 from jupyter_perfwizard.core.callpath import ROOT, CallTree, glob
 
 MOST_LINES = 300

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import bqplot as bq
 import numpy as np
 
-from jupyter_perfwizard.analysis.wording import abbreviate
+from jupyter_perfwizard.analysis.function_names import abbreviate
 from jupyter_perfwizard.reporting.plot import (
     GREY,
     Axis,

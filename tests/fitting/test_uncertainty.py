@@ -180,10 +180,10 @@ def test_a_rise_that_only_the_last_point_shows_is_not_trusted():
     assert (value, lower, upper) == pytest.approx([1290] * 3, rel=0.1)
 
 
-@pytest.mark.parametrize("law", [lambda p: 100 + 0.03 * p**2, lambda p: 100 + 0.001 * p**3])
+@pytest.mark.parametrize("law", [lambda n: 100 + 0.03 * n**2, lambda n: 100 + 0.001 * n**3])
 def test_steep_growth_that_has_just_begun_is_found(law):
-    models = pw.fit(measured(grid(p=[2, 4, 8, 16, 32]), law, 0.01, 3, paths=50))
-    predicted = models.predict(p=256).to_frame()
+    models = pw.fit(measured(grid(n=[2, 4, 8, 16, 32]), law, 0.01, 3, paths=50))
+    predicted = models.predict(n=256).to_frame()
     assert predicted["value"].median() == pytest.approx(law(256), rel=0.1)
     assert ((predicted["lower"] < law(256)) & (law(256) < predicted["upper"])).mean() >= 0.9
 

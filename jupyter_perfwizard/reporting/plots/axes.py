@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from jupyter_perfwizard.analysis import scale
-from jupyter_perfwizard.analysis.wording import abbreviate, amount, rounded
+from jupyter_perfwizard.analysis.function_names import abbreviate
+from jupyter_perfwizard.analysis.wording import amount, rounded
 from jupyter_perfwizard.core.callpath import split
 from jupyter_perfwizard.core.metrics import Metric
 from jupyter_perfwizard.core.result import shorten

@@ -1,6 +1,6 @@
 import pytest
 
-from jupyter_perfwizard.analysis.wording import abbreviate
+from jupyter_perfwizard.analysis.function_names import abbreviate
 
 SIGNATURE = "app::Pair<std::vector<int>, 3>::compute_forces(int, double*) const"
 
@@ -14,6 +14,13 @@ SIGNATURE = "app::Pair<std::vector<int>, 3>::compute_forces(int, double*) const"
         (SIGNATURE, 16, "compute_forces"),
         (SIGNATURE, 8, "compute…"),
         ("grid::Field::operator()(int, int)", 14, "operator()"),
+        ("ns::Mat ns::operator*(ns::Mat const&, ns::Vec const&)", 28, "ns::operator*"),
+        ("ns::Mat::operator[](std::size_t) const", 28, "ns::Mat::operator[]"),
+        ("std::ostream& ns::operator<<(std::ostream&, ns::Key<int>)", 28, "ns::operator<<"),
+        ("void Grid::sweep(void (*)(int), std::size_t, double)", 28, "Grid::sweep"),
+        ("T ns::norm(T) [with T = std::complex<double>]", 28, "ns::norm"),
+        ("(anonymous namespace)::relax(std::vector<int>&)", 20, "relax"),
+        ("main::{lambda(int)#1}::operator()(int) const", 28, "main::{lambda#1}::operator()"),
         ("CalcKinematicsForElemsInTheBoundary", 20, "CalcK…sInTheBoundary"),
     ],
 )
