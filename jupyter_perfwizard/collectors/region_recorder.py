@@ -128,7 +128,7 @@ class Recorder:
         node = lane.nodes.get((parent, name)) or self._new_node(lane, parent, name, place)
         number = node.number if node else parent
         if not lane.number:
-            self.position[0] = max(number, 0)
+            self.position[0] = number if number > 0 else 0.0  # max() would add a tenth.
         start = (self.paused_at or perf_counter()) - self.paused_for
         self.open.set((number, node, start, outer, lane.number))
 
@@ -145,7 +145,7 @@ class Recorder:
         if node and (seconds or not self.paused_at):
             counts = node.counts
             counts[_SECONDS] += seconds
-            counts[_VISITS] += 1
+            counts[_VISITS] += 1.0
             counts[_LAST_END] = now
 
     def switch(self, on: bool) -> None:
