@@ -21,6 +21,7 @@ ENOUGH_VALUES = 5
 MOST_OF_A_KIND = 200
 OUTGROWN = 1.5  # How far a callee's model may exceed its caller's, at FAR times the largest run.
 FAR = 16
+FLAT, RISEN = 1.15, 1.25  # Ratios of a point's value to that of the point before.
 
 
 def remarks(models: ModelSet, data: Measurements, unfitted: np.ndarray) -> Iterator[Finding]:
@@ -39,6 +40,7 @@ def remarks(models: ModelSet, data: Measurements, unfitted: np.ndarray) -> Itera
     yield from _outliers(models, data)
     yield from _segments(models, models.curves)
     yield from _drift(models.curves)
+    yield from _late_rises(models, data)
     yield from _outgrown(models, data)
     yield from ambiguities(data.points[data.varying])
 
@@ -175,6 +177,35 @@ def _drift(fits: Fits) -> Iterator[Finding]:
             "corrected toward the measurements.",
             remedy="Read the formula for the trend, and take numbers from predict.",
         )
+
+
+def _late_rises(models: ModelSet, data: Measurements) -> Iterator[Finding]:
+    """A step at the last point and a steep term that has just begun look the same."""
+    if len(data.varying) > 1:
+        return
+    name, sizes = data.varying[0], np.bincount(data.cells["series"])
+    rows = np.flatnonzero(sizes >= 3)
+    last = np.cumsum(sizes)[rows] - np.array([[3], [2], [1]])
+    x = data.points[name].to_numpy(float)[data.cells["point"].to_numpy()[last]]
+    y = data.cells["mean"].to_numpy()[last]
+    late = (y[1] > 0) & (y[1] < FLAT * y[0]) & (y[2] > RISEN * y[1])
+    if not late.any():
+        return
+    rows, x, y, top = rows[late], x[:, late], y[:, late], models.levels(name)[-1]
+    far = {key: np.array([values[-1]], float) for key, values in models.measured.items()}
+    predicted = models.curves.take(rows).values(far | {name: far[name] * FAR})[:, 0]
+    linear = y[2] + (y[2] - y[1]) * (FAR * top - x[2]) / (x[2] - x[1])
+    yield from about_models(
+        models,
+        _costliest_first(data, rows[predicted > 2 * linear]),
+        "warning",
+        lambda _: (
+            "Only its largest run rises, and the model takes that for steep growth. If it "
+            "is a step instead, the predictions and even their intervals are far too high."
+        ),
+        f"Measure {name}={number_text(2 * top)} to decide.",
+        "only the largest run shows their steep growth",
+    )
 
 
 def _outgrown(models: ModelSet, data: Measurements) -> Iterator[Finding]:

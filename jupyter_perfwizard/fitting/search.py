@@ -13,7 +13,6 @@ from jupyter_perfwizard.fitting import priors
 from jupyter_perfwizard.fitting.batch import Batch
 from jupyter_perfwizard.fitting.evidence import EXACT, TYPICAL_DRIFT
 from jupyter_perfwizard.fitting.nonlinear import nonlinear_pool
-from jupyter_perfwizard.fitting.onset import doubting_onsets
 from jupyter_perfwizard.fitting.products import product_pool
 from jupyter_perfwizard.fitting.regression import IMPOSSIBLE, Pool
 from jupyter_perfwizard.fitting.selection import select
@@ -72,10 +71,7 @@ def _search_chunk(batch: Batch) -> tuple[Forms, np.ndarray]:
             pools += [product_pool(batch, RECIPROCAL), product_pool(batch, SUM, priors.OTHER_LINK)]
         else:
             pools.append(product_pool(batch, SUM))
-        forms, evidence = select(pools, batch)
-        if space.standard and len(batch.axes) == 1:
-            forms = doubting_onsets(forms, batch)
-    return forms, evidence
+        return select(pools, batch)
 
 
 def _listed_pool(batch: Batch, form: Listed) -> Pool:

@@ -171,13 +171,18 @@ def test_one_last_jump_does_not_pass_for_runaway_growth():
     assert pw.fit(exp)["main"].candidates[0].growth <= Growth.parse("O(p^2 log p)")
 
 
-def test_a_rise_that_only_the_last_point_shows_is_not_trusted():
-    sizes = grid(n=[256, 1024, 4096, 16384, 65536])
-    step = measured(sizes, lambda n: 10 + 2e-5 * n + 4 * (n > 20_000), 0.01, 5, paths=20)
-    assert pw.fit(step).predict(n=2**20).to_frame()["lower"].max() < 10 + 5.3 * 16  # If linear.
-    exact = measured(sizes, lambda n: 10 + 5 * (n / 65536) ** 2)
-    value, lower, upper = at(pw.fit(exact), n=2**20)[["value", "lower", "upper"]]
-    assert (value, lower, upper) == pytest.approx([1290] * 3, rel=0.1)
+@pytest.mark.parametrize(
+    ("law", "warned"),
+    [
+        pytest.param(lambda n: 10 + 2e-5 * n + 4 * (n > 20_000), True, id="step"),
+        pytest.param(lambda n: 10 + 8e-5 * n, False, id="latency and bandwidth"),
+        pytest.param(lambda n: 10 + 1e-7 * n**2, False, id="seen in several runs"),
+    ],
+)
+def test_steep_growth_that_only_the_last_point_shows_gets_a_warning(law, warned):
+    rows = table(grid(n=[256, 1024, 4096, 16384, 65536]), law, 0.01, 5)
+    models = pw.fit(pw.read(rows[::-1]))
+    assert ("Measure n=131072 to decide" in said(pw.bottlenecks(models, at={"n": 1e6}))) == warned
 
 
 @pytest.mark.parametrize("law", [lambda n: 100 + 0.03 * n**2, lambda n: 100 + 0.001 * n**3])
