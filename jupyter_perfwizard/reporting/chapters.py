@@ -18,6 +18,7 @@ from jupyter_perfwizard.analysis.wording import percent, short_path
 from jupyter_perfwizard.core.errors import PerfwizardError
 from jupyter_perfwizard.core.modelset import ModelSet
 from jupyter_perfwizard.core.targets import point_text
+from jupyter_perfwizard.reporting.model_table import GROWTH
 from jupyter_perfwizard.reporting.plots import comparison, data, model, quality, scaling
 from jupyter_perfwizard.reporting.plots import ranking as ranked
 from jupyter_perfwizard.reporting.plots.axes import estimate_text
@@ -72,7 +73,7 @@ def ranking_listing(ranking: Ranking) -> Listing:
         f"{ranking.level:.0%} from": head["lower"],
         "to": head["upper"],
         **shares,
-        "Growth": head["growth"],
+        GROWTH: head["growth"],
     }
     title = f"The worst {len(head)} of {ranking.size:,} at {point_text(ranking.target)}"
     return Listing(title, pd.DataFrame(columns).dropna(axis=1, how="all"), percent=list(shares))

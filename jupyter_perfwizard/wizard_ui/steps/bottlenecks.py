@@ -91,5 +91,4 @@ class Target(View):
         self.form.update(self._slider, stops[nearest], stops)
         self.form.update(self._exact, entries.value_text(at))
         first, *_, last = map(tick_text, models.levels(self._name))
-        self._slider.description = f"Target {self._name}"
         self._measured.value = markup.hint(f"Measured: {first} to {last}")
